@@ -1,0 +1,1 @@
+//! Grades CAD work: meshes, IoU, FreeCAD files, checks and rubrics. Knows nothing of experiments.
