@@ -1,0 +1,3 @@
+//! Improves an AI agent by experiment. `docs/architecture.md` explains the modules and their order.
+
+pub mod spec;

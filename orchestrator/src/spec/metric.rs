@@ -1,0 +1,83 @@
+//! What an experiment improves, what it protects, and what it may spend.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    #[default]
+    Maximize,
+    Minimize,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MetricKind {
+    Continuous,
+    PassFail,
+}
+
+/// One item of `objective_function` or `regression_metrics`.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Metric {
+    pub name: String,
+    pub direction: Direction,
+    /// The search stops once every objective with a target has reached it.
+    pub target: Option<f64>,
+    /// The loss against `agent-0` that a floor allows, in the metric's own units.
+    pub margin: Option<f64>,
+    /// An absolute value that the mean may not be worse than.
+    pub floor: Option<f64>,
+    /// Lowest and highest possible value. Unset means 0 to 1.
+    pub range: Option<[f64; 2]>,
+    /// Unset means that the train results decide.
+    pub kind: Option<MetricKind>,
+}
+
+impl Metric {
+    pub fn maximize(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            direction: Direction::Maximize,
+            target: None,
+            margin: None,
+            floor: None,
+            range: None,
+            kind: None,
+        }
+    }
+
+    pub fn bounds(&self) -> [f64; 2] {
+        self.range.unwrap_or([0.0, 1.0])
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Selection {
+    /// The chance, over a whole run, of confirming a candidate that is no better.
+    pub alpha: f64,
+    /// The gain worth finding, as a share of the objective's range.
+    pub delta: f64,
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        Self { alpha: 0.05, delta: 0.10 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub max_trials: u32,
+    pub max_cost_usd: Option<f64>,
+    pub max_hours: Option<f64>,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { max_trials: 400, max_cost_usd: None, max_hours: None }
+    }
+}
