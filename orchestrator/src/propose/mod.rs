@@ -1,0 +1,3 @@
+//! Writes a candidate.
+
+pub mod tune;
