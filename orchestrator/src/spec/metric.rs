@@ -51,6 +51,10 @@ impl Metric {
     pub fn bounds(&self) -> [f64; 2] {
         self.range.unwrap_or([0.0, 1.0])
     }
+
+    pub fn is_bounded(&self) -> bool {
+        self.bounds().iter().all(|end| end.is_finite())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]

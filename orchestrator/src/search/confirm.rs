@@ -1,0 +1,120 @@
+//! After the search: the finalists, the race or the check of determinism, and the test.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::estimate::{Costs, Noise};
+use super::plan::{Allowance, Step};
+use super::race::Race;
+use super::scale::ROUNDING;
+use super::screen::Screen;
+use super::state::{Confirmation, Search};
+use crate::journal::{Decision, Finalist, Purpose, RaceLimits, StopReason, TrialKey};
+use crate::spec::CandidateId;
+
+impl Search {
+    pub(super) fn open_confirmation(&self, why: StopReason, screen: &Screen, allowance: &Allowance) -> Decision {
+        let screened = self.ledger.count(Purpose::Screen) > 0;
+        let fit =
+            |&member: &CandidateId| !screened || (screen.is_full(member) && screen.keeps_other_objectives(member));
+        let most = if self.plan.deterministic { 1 } else { usize::MAX };
+        let chosen: Vec<_> = self.survivors.iter().copied().filter(fit).take(most).collect();
+        let finalist = |&candidate: &CandidateId| Finalist {
+            candidate,
+            objective: self.plan.objectives[screen.best_objective(candidate)].name.clone(),
+            alpha: self.plan.selection.alpha / chosen.len() as f64,
+        };
+        Decision::ConfirmationOpened {
+            why,
+            finalists: chosen.iter().map(finalist).collect(),
+            limits: self.limits(allowance),
+        }
+    }
+
+    /// `None` when nothing more can be done now.
+    pub(super) fn confirm(
+        &self,
+        state: &Confirmation,
+        allowance: &Allowance,
+        running: &BTreeSet<TrialKey>,
+    ) -> Option<Step> {
+        if state.closed {
+            let untested = state.winner.is_some() && state.test_pairs.is_none();
+            let pairs =
+                Costs::new(&self.plan, allowance, &Noise::default()).test_pairs.min(self.trials_left(allowance) / 2);
+            return (untested && pairs > 0).then_some(Step::Decide(Decision::TestOpened { pairs }));
+        }
+        let Some(race) = &state.race else { return Some(self.check_determinism(state)) };
+        let limits = self.limits(allowance);
+        if race.is_settled() {
+            Some(Step::Decide(Decision::ConfirmationClosed { winner: race.winner() }))
+        } else if limits != race.limits {
+            Some(Step::Decide(Decision::LimitsChanged { limits }))
+        } else {
+            self.race_trial(race, allowance, running).map(Step::Trial)
+        }
+    }
+
+    /// The trial that the race waits for, or else one that it will probably want. Guesses are limited to the trials
+    /// set aside for them, so a wrong guess never takes a trial from the race.
+    fn race_trial(&self, race: &Race, allowance: &Allowance, running: &BTreeSet<TrialKey>) -> Option<TrialKey> {
+        let started =
+            |key: &TrialKey| running.contains(key) || self.ledger.get(key.candidate, key.purpose, key.index).is_some();
+        let mut forecast = race.forecast().filter_map(|(candidate, index)| {
+            let task = race.schedule.task(index)?;
+            Some([CandidateId::BASELINE, candidate].map(|side| self.key(side, Purpose::Confirm, index, task)))
+        });
+        let wanted = forecast.next().filter(|_| self.can_start(allowance, running))?;
+        if let Some(key) = wanted.into_iter().find(|key| !started(key)) {
+            return Some(key);
+        }
+        let certain = 1 + u32::from(wanted[0].index == race.baseline_pairs());
+        let guesses =
+            (self.ledger.count(Purpose::Confirm) + running.len() as u32).saturating_sub(race.trials() + certain);
+        let room = guesses < Costs::new(&self.plan, allowance, &Noise::default()).guesses;
+        forecast.flatten().find(|key| !started(key)).filter(|_| room)
+    }
+
+    /// Both agents have now run every validation task twice. Only if nothing moved do the exact means stand.
+    fn check_determinism(&self, state: &Confirmation) -> Step {
+        let winner =
+            state.finalists.first().map(|finalist| finalist.candidate).filter(|f| !self.dropped.contains_key(f));
+        let scales = self.scales();
+        for candidate in winner.into_iter().flat_map(|winner| [CandidateId::BASELINE, winner]) {
+            let first: BTreeMap<_, _> =
+                self.ledger.rows(candidate, Purpose::Screen).map(|row| (row.task, row)).collect();
+            for second in self.ledger.rows(candidate, Purpose::Confirm) {
+                for (index, (metric, scale)) in self.plan.metrics().zip(&scales).enumerate() {
+                    let values = [first.get(&second.task).and_then(|row| row.values[index]), second.values[index]];
+                    if (scale.score(values[0]) - scale.score(values[1])).abs() > ROUNDING
+                        || second.lacks(index) != values[0].is_none() && !second.agent_failed
+                    {
+                        let [a, b] = values.map(|value| value.map_or("nothing".to_owned(), |value| value.to_string()));
+                        return Step::Fail(format!(
+                            "the agent is declared deterministic, but {candidate} scored {a} and then {b} for `{}` on \
+                             validation task {} (in name order); remove `deterministic: true` from `runner` and start \
+                             a new run",
+                            metric.name,
+                            second.task + 1
+                        ));
+                    }
+                }
+            }
+        }
+        Step::Decide(Decision::ConfirmationClosed { winner })
+    }
+
+    fn limits(&self, allowance: &Allowance) -> RaceLimits {
+        let costs = Costs::new(&self.plan, allowance, &Noise::default());
+        let searched = self.ledger.total() - self.ledger.count(Purpose::Confirm);
+        let trials = allowance.max_trials.saturating_sub(searched + costs.guesses + 2 * costs.test_pairs);
+        RaceLimits { trials, pairs: allowance.per_candidate(self.plan.validation_tasks) }
+    }
+
+    /// What the budget still allows. Wrong guesses are paid from their own share, so this is the same for any number
+    /// of workers.
+    pub(super) fn trials_left(&self, allowance: &Allowance) -> u32 {
+        let unused = self.race().map_or(0, |race| self.ledger.count(Purpose::Confirm) - race.trials());
+        let spent = self.ledger.total() - unused + Costs::new(&self.plan, allowance, &Noise::default()).guesses;
+        allowance.max_trials.saturating_sub(spent).min(allowance.affordable_trials.unwrap_or(u32::MAX))
+    }
+}

@@ -1,0 +1,21 @@
+//! Decides which trial runs next and who won. Pure: no clock, files or processes. `docs/method.md` gives the method.
+
+mod confirm;
+mod estimate;
+mod ledger;
+mod lineage;
+mod plan;
+mod race;
+mod rounds;
+mod sample;
+mod scale;
+mod schedule;
+mod screen;
+mod standings;
+mod state;
+mod track;
+
+pub use estimate::{Estimate, estimate};
+pub use plan::{Allowance, Built, Observation, Plan, Step};
+pub use scale::check_range;
+pub use state::Search;
