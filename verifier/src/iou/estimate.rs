@@ -1,0 +1,85 @@
+//! From what the rays saw to volumes, and how far those can be trusted.
+
+use super::Overlap;
+
+/// Student's t for the 7 degrees of freedom of eight views, at 99.8% on two sides.
+const SPREAD_FACTOR: f64 = 4.8;
+pub(super) const VIEWS: usize = 8;
+
+/// The volumes that one lattice of rays measured.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub(super) shared: f64,
+    pub(super) missing: f64,
+    pub(super) surplus: f64,
+    /// The integral of each solid's winding number.
+    pub(super) wound: [f64; 2],
+}
+
+/// One direction's measurements.
+#[derive(Clone, Copy, Default)]
+pub(super) struct View {
+    pub(super) near: Tally,
+    /// The candidate's volume beyond the lattice around the reference, and its winding number's integral there.
+    pub(super) far: [f64; 2],
+    /// Rays that met the reference.
+    pub(super) rays: f64,
+    pub(super) work: u64,
+}
+
+/// What is known without rays.
+pub(super) struct Exact {
+    pub(super) wound: [f64; 2],
+    /// Whether the lattice around the reference covers the candidate too.
+    pub(super) covers_candidate: bool,
+}
+
+pub(super) fn estimate(views: &[View], exact: &Exact) -> Overlap {
+    let overlap = combine(views.iter(), exact);
+    // The jackknife: views are independent, so leaving each out in turn shows how much the result owes to chance.
+    let without = |skipped: usize| views[..skipped].iter().chain(&views[skipped + 1..]);
+    let count = views.len() as f64;
+    let (_, spread) = mean_and_deviation((0..views.len()).map(|skipped| combine(without(skipped), exact).iou));
+    let chance = SPREAD_FACTOR * spread * (count - 1.0) / count.sqrt();
+
+    // Views that all miss a small, dense feature agree with each other, but not with the exact volume.
+    let unseen = |side: usize| {
+        let (mean, deviation) = mean_and_deviation(views.iter().map(|view| view.near.wound[side]));
+        ((mean - exact.wound[side]).abs() - SPREAD_FACTOR * deviation / count.sqrt()).max(0.0) / exact.wound[side]
+    };
+    let unseen = unseen(0).max(if exact.covers_candidate { unseen(1) * overlap.iou } else { 0.0 });
+    // The rule of three: what none of n rays met may still be 3/n of the whole.
+    let grain = 3.0 / views.iter().map(|view| view.rays).sum::<f64>();
+    Overlap { error: (chance.max(grain) + unseen).min(1.0), ..overlap }
+}
+
+fn combine<'a>(views: impl Iterator<Item = &'a View> + Clone, exact: &Exact) -> Overlap {
+    let count = views.clone().count() as f64;
+    let mean = |part: fn(&View) -> f64| views.clone().map(part).sum::<f64>() / count;
+    let [shared, missing, surplus] = [mean(|v| v.near.shared), mean(|v| v.near.missing), mean(|v| v.near.surplus)];
+    let wound = [mean(|v| v.near.wound[0]), mean(|v| v.near.wound[1])];
+    let far = [mean(|v| v.far[0]), mean(|v| v.far[1])];
+
+    // The rays only say how much of the exact integral is counted twice. Without overlapping shells, nothing is.
+    let counted_once = |volume: f64, wound: f64| if wound > 0.0 { volume / wound } else { 1.0 };
+    let reference = exact.wound[0] * counted_once(shared + missing, wound[0]);
+    let candidate = match exact.wound[1] - wound[1] {
+        beyond if far[1] > 0.0 && beyond > 0.0 => shared + surplus + beyond * counted_once(far[0], far[1]),
+        _ => exact.wound[1] * counted_once(shared + surplus, wound[1]),
+    };
+
+    // Each part of the union gives the intersection. The smaller a part, the less noise it carries.
+    let readings = [(shared, shared), (reference - missing, missing), (candidate - surplus, surplus)];
+    let readings = &readings[..if exact.covers_candidate { 3 } else { 2 }];
+    let weight = |part: f64| 1.0 / (part / reference + 1e-15);
+    let total: f64 = readings.iter().map(|&(_, part)| weight(part)).sum();
+    let intersection: f64 = readings.iter().map(|&(reading, part)| reading * weight(part) / total).sum();
+    Overlap::of(reference, candidate, intersection.min(reference).min(candidate).max(0.0))
+}
+
+fn mean_and_deviation(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    let values: Vec<f64> = values.collect();
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    (mean, (squares / (values.len() - 1) as f64).sqrt())
+}
