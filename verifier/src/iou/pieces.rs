@@ -1,0 +1,137 @@
+//! The largest connected piece that only one solid has. IoU barely notices a missing handle; this does.
+
+use serde::{Deserialize, Serialize};
+
+use super::IouError;
+use super::frame::Lattice;
+use super::rays::{self, Bundle, LANES};
+use super::solid::Solid;
+use super::voxels::{Component, STRIDE, Voxels};
+use crate::mesh::vector::{self, Vector};
+use crate::mesh::{Bounds, Mesh};
+
+/// Voxels along the reference's diagonal: at least, and at most.
+const FEWEST_VOXELS: f64 = 200.0;
+const MOST_VOXELS: f64 = 1000.0;
+/// Voxels through the reference's mean wall, 2V/A, where that limit allows.
+const VOXELS_PER_WALL: f64 = 9.0;
+/// The fine voxels go this share of the reference's diagonal beyond its box.
+const REACH: f64 = 0.5;
+/// Puts voxel centres near, but never at, the round offsets from the reference's box where faces tend to lie.
+const PHASE: f64 = 0.496_180_34;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pieces {
+    /// The largest piece of the reference that the candidate lacks.
+    pub missing: Option<Piece>,
+    /// The largest piece of the candidate outside the reference.
+    pub surplus: Option<Piece>,
+    /// The side of a voxel. Whatever is thinner than three of them is a skin, and no piece.
+    pub voxel: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Piece {
+    /// Its volume as a share of the reference's.
+    pub share: f64,
+    pub volume: f64,
+    /// Its centre of mass.
+    pub center: [f64; 3],
+    pub bounds: Bounds,
+}
+
+/// Finds the largest missing and surplus pieces: connected through voxel faces, after an opening by 3 voxels.
+pub fn largest_pieces(reference: &Mesh, candidate: &Mesh) -> Result<Pieces, IouError> {
+    let [reference, candidate] = Solid::pair(reference, candidate)?;
+    let meshes = [&*reference.mesh, &*candidate.mesh];
+    let own = meshes[0].bounds();
+    let wall = 2.0 * reference.wound_volume / meshes[0].area();
+    let voxel = (wall / VOXELS_PER_WALL).clamp(own.diagonal() / MOST_VOXELS, own.diagonal() / FEWEST_VOXELS);
+
+    let joint = meshes[1].faces().flatten().fold(own, Bounds::including);
+    let reach = REACH * own.diagonal();
+    let near = Bounds {
+        min: std::array::from_fn(|axis| joint.min[axis].max(own.min[axis] - reach)),
+        max: std::array::from_fn(|axis| joint.max[axis].min(own.max[axis] + reach)),
+    };
+    let fine = Difference::of(meshes, own.min, near, voxel);
+    let reference_volume = reference.wound_volume * fine.counted_once;
+    let (missing, mut surplus) = rayon::join(
+        || largest(fine.missing, &fine.lattice, reference_volume),
+        || largest(fine.surplus, &fine.lattice, reference_volume),
+    );
+    // A far-flung candidate must not coarsen the voxels above, so what lies beyond them gets its own.
+    if near != joint {
+        let coarse = Difference::of(meshes, own.min, joint, voxel.max(joint.diagonal() / MOST_VOXELS));
+        let far = largest(coarse.surplus, &coarse.lattice, reference_volume);
+        let is_beyond = |piece: &Piece| near.including(piece.bounds.min).including(piece.bounds.max) != near;
+        surplus = surplus.into_iter().chain(far.filter(is_beyond)).max_by(|a, b| a.volume.total_cmp(&b.volume));
+    }
+    Ok(Pieces { missing, surplus, voxel })
+}
+
+/// The voxels whose centres lie in just one of the solids.
+struct Difference {
+    lattice: Lattice,
+    depths: f64,
+    missing: Voxels,
+    surplus: Voxels,
+    /// The reference's volume over its winding number's integral: 1 unless its shells overlap.
+    counted_once: f64,
+}
+
+impl Difference {
+    /// Voxels cover `region`, and are aligned with `anchor` however far that goes.
+    fn of(meshes: [&Mesh; 2], anchor: Vector, region: Bounds, voxel: f64) -> Self {
+        let shift = vector::sub(anchor, region.min).map(|before| (before / voxel).ceil() + 1.0 - PHASE);
+        let axes = [[1.0 / voxel, 0.0, 0.0], [0.0, 1.0 / voxel, 0.0], [0.0, 0.0, 1.0 / voxel]];
+        let lattice = Lattice { origin: anchor, axes, shift };
+        let [columns, rows, depths] = lattice.place(region.max).map(|last| last as usize + 1);
+        let (missing, surplus) = (Voxels::new(rows), Voxels::new(rows));
+        let mut difference = Self { lattice, depths: depths as f64, missing, surplus, counted_once: 1.0 };
+        let mut lengths = [0.0; 2];
+        rays::cast(&meshes, &lattice, [columns, rows], |bundle| difference.add(&bundle, &mut lengths));
+        if lengths[1] > 0.0 {
+            difference.counted_once = lengths[0] / lengths[1];
+        }
+        difference
+    }
+
+    /// `lengths` gathers the rays' length within the reference, plain and weighted by winding number.
+    #[inline]
+    fn add(&mut self, bundle: &Bundle, lengths: &mut [f64; 2]) {
+        for lane in 0..LANES {
+            let column = (bundle.first_column + lane) as i32 * STRIDE;
+            let voxel = |depth: f64| column + rays::ceiling(depth, self.depths) as i32;
+            let mut windings = [0.0; 2];
+            for [layer, next] in bundle.layers.array_windows() {
+                let (steps, from, to) = (layer[lane].steps(), layer[lane].depth(), next[lane].depth());
+                windings = [windings[0] + steps[0], windings[1] + steps[1]];
+                if windings[0] != 0.0 {
+                    *lengths = [lengths[0] + (to - from), lengths[1] + (to - from) * windings[0]];
+                }
+                match windings.map(|winding| winding != 0.0) {
+                    [true, false] => self.missing.push(bundle.row, voxel(from)..voxel(to)),
+                    [false, true] => self.surplus.push(bundle.row, voxel(from)..voxel(to)),
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+fn largest(voxels: Voxels, lattice: &Lattice, reference_volume: f64) -> Option<Piece> {
+    let Component { count, coordinate_sums, bounds } = voxels.opened().largest_component()?;
+    let point = |place: Vector, nudge: f64| {
+        std::array::from_fn(|axis| {
+            lattice.origin[axis] + (place[axis] + nudge - lattice.shift[axis]) / lattice.axes[axis][axis]
+        })
+    };
+    let volume = count * lattice.cell_volume();
+    Some(Piece {
+        share: volume / reference_volume,
+        volume,
+        center: point(vector::scale(coordinate_sums, 1.0 / count), 0.0),
+        bounds: Bounds { min: point(bounds.min, -0.5), max: point(bounds.max, 0.5) },
+    })
+}
