@@ -2,3 +2,4 @@
 
 pub mod iou;
 pub mod mesh;
+pub mod saved;
