@@ -1,3 +1,5 @@
 //! The crate's integration tests, in one binary.
 
 mod iou;
+mod mesh_files;
+mod saved_files;
