@@ -1,6 +1,16 @@
 //! Improves an AI agent by experiment. `docs/architecture.md` explains the modules and their order.
 
+pub mod agent;
+pub mod candidate;
+pub mod cli;
+pub mod doctor;
+pub mod experiment;
 pub mod journal;
 pub mod propose;
+pub mod report;
+pub mod sandbox;
 pub mod search;
+pub mod session;
 pub mod spec;
+pub mod starter;
+pub mod trial;

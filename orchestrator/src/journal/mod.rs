@@ -1,8 +1,16 @@
 //! The events of a run.
 
 mod decision;
+mod event;
+mod file;
+mod folder;
+mod history;
 
 pub use decision::{
     Basis, Decision, Depth, Dropped, Finalist, Gain, Mean, Proposal, Purpose, RaceLimits, Standing, Standings,
     StopReason, TableRow, TestGain, TestResult, TrialKey, Verdict,
 };
+pub use event::{Candidate, Caveat, Event, ModelCall, Outcome, Setup, Status, Stop, Trial, TrialResult};
+pub use file::{FORMAT, Journal, Record, read};
+pub use folder::{Folder, fresh_dir, sync_tree, write_json, write_whole};
+pub use history::{History, TrialCounts, Usage};

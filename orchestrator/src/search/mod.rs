@@ -1,5 +1,6 @@
 //! Decides which trial runs next and who won. Pure: no clock, files or processes. `docs/method.md` gives the method.
 
+mod configured;
 mod confirm;
 mod estimate;
 mod ledger;

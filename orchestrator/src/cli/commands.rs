@@ -1,0 +1,61 @@
+//! The command line, and how an error becomes a message and an exit status.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use super::terminal::{Exit, block_on, note, show_problem};
+use crate::spec::{Problem, Problems};
+
+/// Improves an AI agent by experiment, and says with evidence whether the change is real.
+#[derive(Parser)]
+#[command(name = "trueup", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(super::init::Args),
+    Setup(super::setup::Args),
+    Doctor(super::doctor::Args),
+    Run(super::run::Args),
+    Eval(super::eval::Args),
+    Status(super::status::Args),
+    Report(super::report::Args),
+    Audit(super::audit::Args),
+    Clean(super::clean::Args),
+    #[command(subcommand, hide = true)]
+    Inside(super::inside::Args),
+}
+
+fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Init(args) => super::init::run(args),
+        Command::Setup(args) => block_on(super::setup::run(args)),
+        Command::Doctor(args) => block_on(super::doctor::run(args)),
+        Command::Run(args) => block_on(super::run::run(args)),
+        Command::Eval(args) => block_on(super::eval::run(args)),
+        Command::Status(args) => super::status::run(args),
+        Command::Report(args) => super::report::run(args),
+        Command::Audit(args) => super::audit::run(args),
+        Command::Clean(args) => block_on(super::clean::run(args)),
+        Command::Inside(args) => super::inside::run(args),
+    }
+}
+
+pub fn main() -> ExitCode {
+    let exit = dispatch(Cli::parse().command).unwrap_or_else(|error| {
+        if let Some(problems) = error.downcast_ref::<Problems>() {
+            problems.0.iter().for_each(show_problem);
+            return Exit::BadInput;
+        }
+        note(format!("error: {error:#}"));
+        let Some(problem) = error.downcast_ref::<Problem>() else { return Exit::Failed };
+        note(format!("  hint: {}", problem.hint));
+        Exit::BadInput
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,126 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::prepare::{notifier, provide, with_bar};
+use super::terminal::{Exit, problem_text, say, say_json, short};
+use crate::doctor::{Examination, junit, try_tasks};
+use crate::journal::write_whole;
+use crate::search::Estimate;
+use crate::spec::{Problem, Profile};
+use crate::trial::{Bench, BenchOptions};
+
+/// Finds every problem with a profile and this machine, without spending a token
+#[derive(clap::Args)]
+#[command(after_help = "Example: trueup doctor --profile demo --static --strict --junit doctor.xml")]
+pub struct Args {
+    #[command(flatten)]
+    profile: ProfileArgs,
+    /// Check only the files: needs no key, engine or session
+    #[arg(long = "static", conflicts_with = "deep")]
+    files_only: bool,
+    /// Also run each task's reference solution, and an agent that does nothing
+    #[arg(long)]
+    deep: bool,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    #[arg(long)]
+    json: bool,
+    /// Also write JUnit XML to this file. With no file, print only that
+    #[arg(long, value_name = "FILE", num_args = 0..=1)]
+    junit: Option<Option<PathBuf>>,
+}
+
+#[derive(clap::Args)]
+pub struct ProfileArgs {
+    /// optimizer.yaml, or its folder. Default: the nearest one here or above
+    #[arg(long)]
+    profile: Option<PathBuf>,
+    /// A run config that overrides the profile's, key by key
+    #[arg(long)]
+    config: Option<PathBuf>,
+}
+
+impl ProfileArgs {
+    pub fn examine(&self) -> Result<Examination> {
+        Ok(Examination::of_files(&Profile::locate(self.profile.as_deref())?, self.config.as_deref()))
+    }
+
+    /// A command that names the same profile and config.
+    pub fn command(&self, name: &str, profile: &Profile) -> Vec<String> {
+        let path = self.profile.clone().unwrap_or_else(|| short(&profile.yaml.path));
+        let config = self.config.iter().flat_map(|config| ["--config".to_owned(), config.display().to_string()]);
+        ["trueup", name, "--profile", &path.display().to_string()]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(config)
+            .collect()
+    }
+}
+
+pub fn forecast(estimate: &Estimate) -> String {
+    let range = format!("The run will take {} to {} trials.", estimate.least_trials, estimate.most_trials);
+    match estimate.detectable_gain.filter(|gain| *gain > 0.0) {
+        Some(gain) => {
+            let noise = if estimate.noise_measured { "the noise seen so far" } else { "typical noise" };
+            format!("{range} At {noise}, that can confirm a gain of {:.0}% of the objective's range.", gain * 100.0)
+        }
+        None => range,
+    }
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let mut examination = args.profile.examine()?;
+    let machine = if args.files_only { None } else { examination.check_machine(None).await };
+    if let Some((backend, needs)) = machine {
+        let missing = needs.missing_packs(backend.as_ref()).unwrap_or_default();
+        examination.check("toolbox", |problems| {
+            for pack in &missing {
+                problems.push(Problem::new(
+                    format!("{pack} is not installed"),
+                    "run `trueup setup`; `trueup run` also installs it",
+                ));
+            }
+        });
+        if let Some(subject) = examination.subject.as_ref().filter(|_| args.deep && !examination.has_errors()) {
+            provide(backend.as_ref(), &needs).await?;
+            let (profile, scratch) = (&subject.profile, tempfile::tempdir()?);
+            let bench = Bench::new(backend, BenchOptions::of(profile), notifier());
+            let trying = with_bar(&bench, profile.all_tasks().count() * 2, async |bar| {
+                try_tasks(profile, &bench, scratch.path(), |trial, last| bar.ended(trial, last)).await
+            });
+            let Some(found) = trying.await? else { return Ok(Exit::Interrupted) };
+            examination.check("reference solutions", |problems| *problems = found);
+        }
+    }
+
+    let errors = examination.problems().filter(|problem| problem.is_error()).count();
+    let warnings = examination.problems().count() - errors;
+    let failed = errors > 0 || (args.strict && warnings > 0);
+    if let Some(Some(file)) = &args.junit {
+        write_whole(file, junit(&examination, args.strict)?)?;
+    }
+    if args.junit == Some(None) {
+        say(junit(&examination, args.strict)?.trim_end());
+    } else if args.json {
+        let trials = examination.estimate.as_ref().map(|estimate| {
+            json!({"least": estimate.least_trials, "most": estimate.most_trials, "to_confirm": estimate.trials_to_confirm, "detectable_gain": estimate.detectable_gain})
+        });
+        say_json(
+            &json!({"ok": !failed, "errors": errors, "warnings": warnings, "trials": trials, "checks": examination.checks}),
+        )?;
+    } else {
+        for check in &examination.checks {
+            match check.problems.is_empty() {
+                true => say(format!("ok: {}", check.name)),
+                false => check.problems.iter().for_each(|problem| say(problem_text(problem))),
+            }
+        }
+        examination.estimate.iter().for_each(|estimate| say(forecast(estimate)));
+        let count = |count: usize, word: &str| format!("{count} {word}{}", if count == 1 { "" } else { "s" });
+        say(format!("{}, {}.", count(errors, "error"), count(warnings, "warning")));
+    }
+    Ok(Exit::failed_if(failed))
+}

@@ -1,0 +1,19 @@
+//! One file a command. This is the only code that prints or picks an exit status.
+
+mod audit;
+mod clean;
+mod commands;
+mod doctor;
+mod eval;
+mod init;
+mod inside;
+mod interrupt;
+mod prepare;
+mod progress;
+mod report;
+mod run;
+mod setup;
+mod status;
+mod terminal;
+
+pub use commands::main;

@@ -1,0 +1,140 @@
+//! Runs the checks and keeps what they learned.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use serde::Serialize;
+use tempfile::TempDir;
+
+use super::{agent, leaks, splits, syntax};
+use crate::candidate::{Manifest, check_out, source_files};
+use crate::journal::Caveat;
+use crate::search::{Allowance, Estimate, Plan, estimate};
+use crate::spec::{Problem, Problems, Profile, Source, Split, Task};
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Default)]
+pub struct Examination {
+    pub checks: Vec<Check>,
+    pub subject: Option<Subject>,
+    pub estimate: Option<Estimate>,
+}
+
+/// A profile with its agent at hand.
+pub struct Subject {
+    pub profile: Profile,
+    pub source_dir: PathBuf,
+    pub commit: Option<String>,
+    pub caveats: Vec<Caveat>,
+    _checkout: Option<TempDir>,
+}
+
+/// A task with the hashes of its files.
+pub(super) struct Hashed<'a> {
+    pub split: Split,
+    pub task: &'a Task,
+    pub manifest: Manifest,
+}
+
+impl Subject {
+    /// Fetches the agent, if it is in git.
+    pub fn new(profile: Profile) -> Result<Self, Problem> {
+        let fetched = match &profile.source {
+            Source::Folder(folder) => Ok((folder.clone(), None, None)),
+            Source::Git(git) => TempDir::with_prefix("trueup-source-")
+                .map_err(|error| Problem::new(format!("cannot make a temporary folder: {error}"), "check TMPDIR"))
+                .and_then(|scratch| {
+                    check_out(git, scratch.path()).map(|(dir, commit)| (dir, Some(commit), Some(scratch)))
+                }),
+        };
+        match fetched {
+            Ok((source_dir, commit, _checkout)) => {
+                Ok(Self { profile, source_dir, commit, caveats: Vec::new(), _checkout })
+            }
+            Err(problem) => Err(profile.yaml.problem("agent_source", problem.cause, problem.hint)),
+        }
+    }
+}
+
+impl Examination {
+    /// The checks that need no key, engine or session.
+    pub fn of_files(path: &Path, config: Option<&Path>) -> Self {
+        let mut examination = Self::default();
+        let Some(profile) = examination.check("profile", |problems| Profile::read(path, config, problems)) else {
+            return examination;
+        };
+        let tasks: Vec<&Task> = profile.all_tasks().map(|(_, task)| &**task).collect();
+        examination.check("verifiers", |problems| syntax::check_verifiers(&tasks, problems));
+        examination.estimate = examination.check("budget", |problems| check_budget(&profile, problems));
+        let mut subject = match Subject::new(profile) {
+            Ok(subject) => subject,
+            Err(problem) => {
+                examination.check("agent", |problems| problems.push(problem));
+                return examination;
+            }
+        };
+
+        let files = examination.check("agent", |problems| {
+            let (files, _) = problems.keep(source_files(&subject.source_dir))?;
+            agent::check(&subject, &files, problems);
+            Some(files)
+        });
+        subject.caveats = examination.check("held-out tasks", |problems| {
+            let hashed = hash_tasks(&subject.profile, problems);
+            leaks::check(&subject, &files.unwrap_or_default(), &hashed, problems);
+            splits::check(&subject.profile, &hashed, problems)
+        });
+        examination.subject = Some(subject);
+        examination
+    }
+
+    pub fn check<T>(&mut self, name: &'static str, run: impl FnOnce(&mut Problems) -> T) -> T {
+        let mut problems = Problems::default();
+        let found = run(&mut problems);
+        self.checks.push(Check { name, problems: problems.0 });
+        found
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.checks.iter().flat_map(|check| &check.problems)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.problems().any(Problem::is_error)
+    }
+}
+
+fn hash_tasks<'a>(profile: &'a Profile, problems: &mut Problems) -> Vec<Hashed<'a>> {
+    let hash = |(split, task): (Split, &'a std::sync::Arc<Task>)| {
+        let unreadable =
+            |error| Problem::new(format!("cannot be read: {error:#}"), "repair or remove that file").in_file(&task.dir);
+        Manifest::of_folder(&task.dir).map(|manifest| Hashed { split, task, manifest }).map_err(unreadable)
+    };
+    let hashed: Vec<_> = profile.all_tasks().collect::<Vec<_>>().into_par_iter().map(hash).collect();
+    hashed.into_iter().filter_map(|task| problems.keep(task)).collect()
+}
+
+fn check_budget(profile: &Profile, problems: &mut Problems) -> Option<Estimate> {
+    let config = &profile.config;
+    let sound = [Split::Train, Split::Validation].iter().all(|split| !profile.tasks(*split).is_empty());
+    if !sound || !config.is_sound() {
+        return None;
+    }
+    let plan = Plan::new(config, profile.settings.runner.deterministic, |split| profile.tasks(split).len(), 0);
+    let n_attempts = config.outcome_evaluator_config.n_attempts.map(u32::from);
+    let estimate = estimate(&plan, &Allowance { n_attempts, ..Allowance::trials(config.budget.max_trials) });
+    if !estimate.can_confirm {
+        let mut hint = format!("about {} trials would do: raise `budget.max_trials`", estimate.trials_to_confirm);
+        if n_attempts.is_some_and(|attempts| attempts < estimate.attempts_to_confirm) {
+            hint += &format!(", and remove `n_attempts` or raise it to {}", estimate.attempts_to_confirm);
+        }
+        let cause = "the budget is too small to confirm a winner, so the run can only name an unconfirmed leader";
+        problems.push(profile.yaml.problem("experiment_config.budget", cause, hint).warning());
+    }
+    Some(estimate)
+}

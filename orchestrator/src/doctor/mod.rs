@@ -1,0 +1,16 @@
+//! Finds every problem with a profile and this machine, before anything is spent.
+
+mod agent;
+mod deep;
+mod examine;
+mod junit;
+mod leaks;
+mod machine;
+mod splits;
+mod syntax;
+
+pub use deep::try_tasks;
+pub use examine::{Check, Examination, Subject};
+pub use junit::junit;
+pub use machine::{check_backend, host};
+pub use syntax::check_verifiers;

@@ -1,0 +1,181 @@
+//! The loop of a run. It alone changes the run's state, and only by appending to the journal.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::replay::{allowance, apply};
+use crate::agent::Agent;
+use crate::candidate::{Frozen, Manifest};
+use crate::journal::{Event, Folder, History, Journal, Outcome, Proposal, Status, Stop, Trial, TrialKey};
+use crate::propose::Workshop;
+use crate::sandbox::cache::Lock;
+use crate::search::{Allowance, Search, Step, check_range};
+use crate::spec::{CandidateId, Problem, Profile};
+use crate::trial::{Assignment, Attempt, Bench, trial_seed};
+
+const PROPOSAL_TRIES: usize = 3;
+
+pub struct Experiment {
+    pub folder: Folder,
+    pub history: History,
+    pub(super) profile: Profile,
+    pub(super) journal: Journal,
+    pub(super) search: Search,
+    pub(super) bench: Arc<Bench>,
+    pub(super) baseline: Manifest,
+    pub(super) candidates: BTreeMap<CandidateId, Arc<Frozen>>,
+    pub(super) make_agent: Box<dyn Fn(String, Arc<Frozen>) -> Agent + Send + Sync>,
+    pub(super) _lock: Lock,
+}
+
+/// Hears of each event once it is in the journal.
+pub trait Progress {
+    fn recorded(&mut self, history: &History, event: &Event, expected_trials: u32);
+}
+
+type Running = JoinSet<(TrialKey, Result<Vec<Attempt>>)>;
+
+impl Experiment {
+    /// Runs until the search stops. `drain` lets running agents finish and starts no more; `abandon` waits for nothing.
+    /// An error is also in the journal, if that could still be written.
+    pub async fn run(
+        &mut self,
+        drain: &CancellationToken,
+        abandon: &CancellationToken,
+        progress: &mut dyn Progress,
+    ) -> Result<Status> {
+        if let Some(stop) = self.history.stop() {
+            return Ok(stop.status);
+        }
+        let (mut tasks, bench) = (Running::new(), self.bench.clone());
+        let driven = bench.until(drain, abandon, self.drive(&mut tasks, progress)).await.unwrap_or(Ok(()));
+        tasks.shutdown().await;
+        bench.backend.settle().await;
+        let _ = std::fs::remove_dir_all(self.folder.scratch());
+
+        let standings = self.search.standings(&self.allowance());
+        let status = match &driven {
+            Err(_) => Status::Failed,
+            Ok(()) if standings.finished => Status::Completed,
+            Ok(()) if drain.is_cancelled() => Status::Interrupted,
+            Ok(()) => Status::BudgetSpent,
+        };
+        let error = driven.as_ref().err().map(|error| format!("{error:#}"));
+        let recorded = self.record(Event::Stopped(Box::new(Stop { status, error, standings })), progress);
+        driven.and(recorded).map(|()| status)
+    }
+
+    async fn drive(&mut self, tasks: &mut Running, progress: &mut dyn Progress) -> Result<()> {
+        self.bench.backend.sweep().await?;
+        let mut running = BTreeSet::new();
+        let mut failures = BTreeMap::<TrialKey, usize>::new();
+        for trial in self.history.trials().filter(|trial| trial.result.outcome == Outcome::HarnessFailed) {
+            *failures.entry(trial.key).or_default() += 1;
+        }
+        // After a fault nothing new starts, but what has been paid for is still collected.
+        let mut fault = None;
+        loop {
+            let may_start = running.len() < self.bench.workers() && !self.bench.draining.is_cancelled();
+            let step = if may_start { self.search.next(&self.allowance(), &running) } else { Step::Wait };
+            let done = match step {
+                Step::Trial(key) => {
+                    let (bench, assignment) =
+                        (self.bench.clone(), self.assign(key, failures.get(&key).copied().unwrap_or(0))?);
+                    tasks.spawn(async move { (key, bench.run(&assignment).await) });
+                    running.insert(key);
+                    Ok(())
+                }
+                Step::Decide(decision) => self.record(Event::Decided(decision), progress),
+                Step::Propose(proposal) => self.propose(&proposal, progress).await,
+                Step::Fail(reason) => Err(anyhow::anyhow!(reason)),
+                Step::Wait | Step::Stop => {
+                    let Some((key, attempts)) = tasks.join_next().await.transpose()? else { break };
+                    running.remove(&key);
+                    attempts.and_then(|attempts| self.conclude(key, attempts, progress))
+                }
+            };
+            if let Err(error) = done {
+                fault.get_or_insert(error);
+                self.bench.draining.cancel();
+            }
+        }
+        fault.map_or(Ok(()), Err)
+    }
+
+    fn allowance(&self) -> Allowance {
+        allowance(&self.history, self.journal.elapsed())
+    }
+
+    fn record(&mut self, event: Event, progress: &mut dyn Progress) -> Result<()> {
+        let record = self.journal.append(event)?;
+        apply(&mut self.search, &record.event);
+        self.history.add(record);
+        let expected = self.search.estimate(&self.allowance()).most_trials;
+        self.history.events.last().inspect(|event| progress.recorded(&self.history, event, expected));
+        Ok(())
+    }
+
+    fn assign(&self, key: TrialKey, attempts_before: usize) -> Result<Assignment> {
+        let task = self.profile.tasks(key.split).get(key.task).context("the search asked for an unknown task")?;
+        let candidate = self.candidates.get(&key.candidate).context("the search asked for an unknown candidate")?;
+        let name = format!(
+            "results/{}-{}/{}__{}-{}-{}",
+            key.candidate, key.split, task.name, key.purpose, key.round, key.index
+        );
+        Ok(Assignment {
+            task: task.clone(),
+            agent: (self.make_agent)(key.candidate.to_string(), candidate.clone()),
+            seed: trial_seed(self.history.setup.seed, &name),
+            dir: self.folder.0.join(name),
+            attempts_before,
+            verify: true,
+        })
+    }
+
+    async fn propose(&mut self, proposal: &Proposal, progress: &mut dyn Progress) -> Result<()> {
+        let used = [CandidateId::BASELINE, proposal.parent].into_iter().chain(proposal.merge_with);
+        used.filter_map(|name| self.candidates.get(&name)).try_for_each(|candidate| candidate.check())?;
+        let (profile, folder, history, baseline) = (&self.profile, &self.folder, &self.history, &self.baseline);
+        let workshop = Workshop { profile, folder, history, baseline, backend: self.bench.backend.as_ref() };
+        let mut built = workshop.build(proposal).await;
+        for _ in 1..PROPOSAL_TRIES {
+            if built.is_err() {
+                built = workshop.build(proposal).await;
+            }
+        }
+        let candidate = built.with_context(|| format!("cannot build {}", proposal.candidate))?;
+        let frozen = Frozen::candidate(self.folder.agent(proposal.candidate), candidate.sha256.clone());
+        self.candidates.insert(proposal.candidate, Arc::new(frozen));
+        self.record(Event::Proposed(Box::new(candidate)), progress)
+    }
+
+    fn conclude(&mut self, key: TrialKey, attempts: Vec<Attempt>, progress: &mut dyn Progress) -> Result<()> {
+        let ungradable = attempts.iter().all(|attempt| attempt.result.ungradable);
+        let failure = attempts.last().filter(|last| last.result.outcome == Outcome::HarnessFailed);
+        let failure = failure.map(|last| (last.dir.clone(), last.result.reason.clone().unwrap_or_default()));
+        for Attempt { dir, result } in attempts {
+            for metric in self.profile.config.metrics() {
+                let checked = result.rewards.get(&metric.name).map_or(Ok(()), |value| check_range(metric, *value));
+                checked.map_err(|cause| {
+                    Problem::new(cause, "correct the config or the verifier, and start a new run").in_file(&dir)
+                })?;
+            }
+            let dir = dir.strip_prefix(&self.folder.0)?.to_owned();
+            self.record(Event::TrialEnded(Trial { key, dir, result }), progress)?;
+        }
+        match failure {
+            Some(_) if self.bench.draining.is_cancelled() => Ok(()),
+            // Skipping the trial would let a candidate choose its tasks, and stopping would let it end the run.
+            Some((_, reason)) if ungradable && key.candidate != CandidateId::BASELINE => {
+                let reason = format!("a {} trial could not be graded: {reason}", key.split);
+                self.record(Event::Unmeasurable { candidate: key.candidate, reason }, progress)
+            }
+            Some((dir, reason)) => anyhow::bail!("the harness keeps failing at {}: {reason}", dir.display()),
+            None => Ok(()),
+        }
+    }
+}

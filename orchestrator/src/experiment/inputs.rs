@@ -1,0 +1,83 @@
+//! Hashes all that a verdict depends on, so that a resumed run can name what changed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use crate::candidate::{Frozen, Manifest, sha256, source_files};
+use crate::spec::{Problem, Profile, SandboxKind};
+
+const MOST_NAMED: usize = 10;
+
+/// The hash of each input by its name, and the tasks, frozen as they are now.
+pub fn hash_inputs(
+    profile: &Profile,
+    source: &Manifest,
+    sandbox: SandboxKind,
+    seed: u64,
+) -> Result<(BTreeMap<String, String>, Vec<Arc<Frozen>>)> {
+    let settings = &profile.settings;
+    let files =
+        settings.proposer.files.as_ref().map(|dir| Manifest::of_files(dir, &source_files(dir)?.0)).transpose()?;
+    let mut values = json!({
+        "agent_source": source.digest(),
+        "--seed": seed,
+        "sandbox": sandbox,
+        "runner": settings.runner,
+        "proposer": crate::spec::Proposer { files: None, ..settings.proposer.clone() },
+        "proposer.files": files.map(|manifest| manifest.digest()),
+        "editable": settings.editable,
+        "session": settings.session,
+        "models": settings.models,
+        "the Ethos": profile.ethos.as_ref().map(|ethos| &ethos.text),
+    });
+    let mut config = profile.config.clone();
+    (config.budget, config.outcome_evaluator_config.n_attempts) = Default::default();
+    if let (Some(values), Value::Object(config)) = (values.as_object_mut(), serde_json::to_value(config)?) {
+        values.extend(config);
+    }
+    let hashed = values
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name.clone(), sha256(without_unset(value).to_string())));
+    let mut inputs: BTreeMap<_, _> = hashed.filter(|(_, hash)| *hash != sha256("null")).collect();
+
+    let tasks: Vec<_> = profile.all_tasks().collect();
+    let frozen =
+        tasks.par_iter().map(|(_, task)| Frozen::folder(task.dir.clone()).map(Arc::new)).collect::<Result<Vec<_>>>()?;
+    for ((split, task), folder) in tasks.iter().zip(&frozen) {
+        inputs.insert(format!("the {split} task {}", task.name), folder.sha256.clone());
+    }
+    Ok((inputs, frozen))
+}
+
+/// So that a key which a later release adds does not look like a change to a run that never set it.
+fn without_unset(value: &Value) -> Value {
+    match value {
+        Value::Object(map) => map
+            .iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.clone(), without_unset(value)))
+            .collect(),
+        Value::Array(items) => items.iter().map(without_unset).collect(),
+        other => other.clone(),
+    }
+}
+
+pub fn refuse_changes(before: &BTreeMap<String, String>, now: &BTreeMap<String, String>) -> Result<(), Problem> {
+    let names = before.keys().chain(now.keys().filter(|name| !before.contains_key(*name)));
+    let changed: Vec<&str> = names.filter(|name| before.get(*name) != now.get(*name)).map(String::as_str).collect();
+    let (named, more) = changed.split_at(changed.len().min(MOST_NAMED));
+    if named.is_empty() {
+        return Ok(());
+    }
+    let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+    Err(Problem::new(
+        format!("cannot be resumed, because this changed since it started: {}{more}", named.join(", ")),
+        "undo the change, or start a new experiment with another -o; only `budget` and `n_attempts` may change",
+    ))
+}

@@ -1,0 +1,12 @@
+//! The driver: ask `search`, do it, append to `journal`.
+
+mod driver;
+mod inputs;
+mod open;
+mod recheck;
+mod replay;
+
+pub use driver::{Experiment, Progress};
+pub use open::Launch;
+pub use recheck::{Rechecked, recheck};
+pub use replay::{is_running, standings};

@@ -1,0 +1,119 @@
+//! Starts an experiment folder, or resumes one.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::driver::Experiment;
+use super::inputs::{hash_inputs, refuse_changes};
+use super::replay::replay;
+use crate::candidate::{Frozen, Manifest, copy_source, source_files};
+use crate::doctor::Subject;
+use crate::journal::{Event, Folder, History, Journal, Setup, fresh_dir, sync_tree, write_json};
+use crate::sandbox::Backend;
+use crate::sandbox::cache::Lock;
+use crate::spec::{CandidateId, Problem, is_litter};
+use crate::trial::{Bench, BenchOptions, Notify, agent_of};
+
+pub struct Launch {
+    pub subject: Subject,
+    pub backend: Arc<dyn Backend>,
+    pub folder: Folder,
+    /// Unset means 0, or the seed of the run that is resumed.
+    pub seed: Option<u64>,
+    /// The command as the user would type it again, without `--seed` and `-o`.
+    pub command: Vec<String>,
+    pub notify: Notify,
+}
+
+impl Experiment {
+    pub async fn open(launch: Launch) -> Result<Self> {
+        let Launch { subject, backend, folder, seed, command, notify } = launch;
+        let profile = &subject.profile;
+        let lock = claim(&folder).await?;
+        let (mut journal, earlier) = Journal::open(&folder.journal())?;
+        fs_err::create_dir_all(folder.0.join("agents"))?;
+        let seed = seed.or(earlier.as_ref().map(|history| history.setup.seed)).unwrap_or(0);
+        let baseline_dir = folder.agent(CandidateId::BASELINE);
+        let baseline = if earlier.is_some() {
+            Manifest::of_files(&subject.source_dir, &source_files(&subject.source_dir)?.0)?
+        } else {
+            fresh_dir(&baseline_dir)?;
+            copy_source(&subject.source_dir, &baseline_dir)?
+        };
+        let (inputs, guarded) = hash_inputs(profile, &baseline, backend.kind(), seed)?;
+        let (budget, n_attempts) =
+            (profile.config.budget, profile.config.outcome_evaluator_config.n_attempts.map(u32::from));
+
+        let history = match earlier {
+            Some(mut history) => {
+                refuse_changes(&history.setup.inputs, &inputs).map_err(|problem| problem.in_file(&folder.0))?;
+                if !history.stop().is_some_and(|stop| stop.standings.finished) {
+                    history.add(journal.append(Event::Resumed { budget, n_attempts })?);
+                }
+                history
+            }
+            None => {
+                write_json(&folder.audit_file(CandidateId::BASELINE, "manifest.json"), &baseline)?;
+                sync_tree(&baseline_dir)?;
+                let mut tasks = BTreeMap::<_, Vec<_>>::new();
+                profile.all_tasks().for_each(|(split, task)| tasks.entry(split).or_default().push(task.name.clone()));
+                let setup = Setup {
+                    trueup: env!("CARGO_PKG_VERSION").to_owned(),
+                    name: profile.name(),
+                    command: command.into_iter().chain(["--seed".to_owned(), seed.to_string()]).collect(),
+                    seed,
+                    sandbox: backend.kind(),
+                    source: profile.source.to_string(),
+                    commit: subject.commit.clone(),
+                    baseline_sha256: baseline.digest(),
+                    config: profile.config.clone(),
+                    scope: profile.scope.clone(),
+                    deterministic: profile.settings.runner.deterministic,
+                    tasks,
+                    inputs,
+                    caveats: subject.caveats.clone(),
+                };
+                History::begin(journal.append(Event::Started(Box::new(setup)))?).context("the journal has no start")?
+            }
+        };
+
+        let mut options = BenchOptions { guarded, ..BenchOptions::of(profile) };
+        options.held_out.push(folder.0.clone());
+        let frozen = |(name, hash): (CandidateId, &str)| {
+            (name, Arc::new(Frozen::candidate(folder.agent(name), hash.to_owned())))
+        };
+        Ok(Self {
+            candidates: history.hashes().map(frozen).collect(),
+            search: replay(&history),
+            bench: Arc::new(Bench::new(backend, options, notify)),
+            make_agent: Box::new(agent_of(profile)?),
+            profile: subject.profile,
+            _lock: lock,
+            folder,
+            journal,
+            history,
+            baseline,
+        })
+    }
+}
+
+/// Takes the folder's lock, unless it is someone else's folder or another run's.
+async fn claim(folder: &Folder) -> Result<Lock> {
+    let refuse = |cause: &str, hint: &str| Problem::new(cause, hint).in_file(&folder.0);
+    if !folder.journal().exists() && holds_files(&folder.0) {
+        return Err(refuse("is not empty, and is not an experiment", "give -o a new or empty folder").into());
+    }
+    // `status` holds the lock for an instant, to see whether a run does.
+    let waited = tokio::time::timeout(Duration::from_millis(500), Lock::take_any(&[folder.lock()])).await;
+    Ok(waited.map_err(|_| refuse("is in use by another trueup", "wait for it, or give another -o"))??)
+}
+
+fn holds_files(dir: &Path) -> bool {
+    let is_foreign = |name: &str| name != ".lock" && !is_litter(name);
+    dir.is_file()
+        || dir.read_dir().into_iter().flatten().flatten().any(|entry| is_foreign(&entry.file_name().to_string_lossy()))
+}

@@ -1,0 +1,136 @@
+//! What the journal records.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Decision, Dropped, Proposal, Standings, TrialKey};
+use crate::spec::{Budget, CandidateId, RunConfig, SandboxKind, Scope, Split};
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Started(Box<Setup>),
+    Resumed {
+        budget: Budget,
+        n_attempts: Option<u32>,
+    },
+    Proposed(Box<Candidate>),
+    Decided(Decision),
+    TrialEnded(Trial),
+    /// A candidate's trial could not be graded, however often it was tried.
+    Unmeasurable {
+        candidate: CandidateId,
+        reason: String,
+    },
+    Stopped(Box<Stop>),
+}
+
+/// What an experiment was started with.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Setup {
+    pub trueup: String,
+    pub name: String,
+    /// The command that starts the same experiment, without `-o`.
+    pub command: Vec<String>,
+    pub seed: u64,
+    pub sandbox: SandboxKind,
+    pub source: String,
+    pub commit: Option<String>,
+    pub baseline_sha256: String,
+    pub config: RunConfig,
+    pub scope: Scope,
+    pub deterministic: bool,
+    pub tasks: BTreeMap<Split, Vec<String>>,
+    /// The hash of each input by its name. A resumed run must have the same.
+    pub inputs: BTreeMap<String, String>,
+    pub caveats: Vec<Caveat>,
+}
+
+/// A limit on what the verdict may claim.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Caveat {
+    /// A task or an input file is in two splits.
+    RepeatabilityOnly,
+    /// The session was the user's own FreeCAD, outside any sandbox.
+    IsolationUnproven,
+    /// Some tests ran in the agent's own sandbox.
+    SharedVerifier,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Candidate {
+    pub proposal: Proposal,
+    pub sha256: String,
+    pub likeness: String,
+    /// What the proposer said of its change.
+    pub description: String,
+    pub surfaces: Vec<String>,
+    pub offences: Vec<String>,
+    /// Set for a candidate that never runs.
+    pub dropped: Option<Dropped>,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Trial {
+    pub key: TrialKey,
+    /// From the experiment folder.
+    pub dir: PathBuf,
+    pub result: TrialResult,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Scored,
+    AgentFailed,
+    HarnessFailed,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct TrialResult {
+    pub outcome: Outcome,
+    /// Always empty when the harness failed.
+    pub rewards: BTreeMap<String, f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The harness failed over what the agent left, not over the machine.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ungradable: bool,
+    pub agent_seconds: f64,
+    pub verifier_seconds: f64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ModelCall>,
+}
+
+/// One call to a model.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct ModelCall {
+    pub model: String,
+    /// Cached tokens are included.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    /// Unset when the model's price is unknown.
+    pub cost_usd: Option<f64>,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Completed,
+    BudgetSpent,
+    Interrupted,
+    Failed,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Stop {
+    pub status: Status,
+    pub error: Option<String>,
+    pub standings: Standings,
+}

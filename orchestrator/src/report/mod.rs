@@ -1,0 +1,9 @@
+//! Pages and files made from the journal. No model writes any of them.
+
+mod markdown;
+mod result;
+mod text;
+
+pub use markdown::write_reports;
+pub use result::{Summary, headline};
+pub use text::{duration, plain, templates};

@@ -1,0 +1,118 @@
+//! result.json, and the verdict in one sentence.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::text::{number, signed};
+use crate::journal::{
+    Caveat, FORMAT, Gain, History, Mean, Standings, Status, StopReason, TestResult, TrialCounts, Usage, Verdict,
+};
+use crate::spec::CandidateId;
+
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    format: u32,
+    pub status: Status,
+    pub error: Option<&'a str>,
+    pub winner: Option<CandidateId>,
+    pub leader: Option<CandidateId>,
+    search_stopped: Option<StopReason>,
+    trials_to_settle: Option<u32>,
+    caveats: &'a [Caveat],
+    pub trials: TrialCounts,
+    pub usage: Usage,
+    pub seconds: f64,
+    pub candidates: Vec<CandidateSummary<'a>>,
+    test: Option<&'a TestResult>,
+}
+
+#[derive(Serialize)]
+pub struct CandidateSummary<'a> {
+    pub name: CandidateId,
+    pub parent: Option<CandidateId>,
+    merged_with: Option<CandidateId>,
+    round: u32,
+    sha256: &'a str,
+    pub verdict: Verdict,
+    pub reason: &'a str,
+    description: &'a str,
+    surfaces: &'a [String],
+    offences: &'a [String],
+    pub validation: &'a BTreeMap<String, Mean>,
+    gains: &'a [Gain],
+}
+
+impl<'a> Summary<'a> {
+    /// A run that has not recorded its stop counts as interrupted.
+    pub fn new(history: &'a History, standings: &'a Standings) -> Self {
+        let hashes: BTreeMap<_, _> = history.hashes().collect();
+        let built: BTreeMap<_, _> =
+            history.candidates().map(|candidate| (candidate.proposal.candidate, candidate)).collect();
+        let candidates = standings.candidates.iter().map(|standing| {
+            let built = built.get(&standing.candidate);
+            CandidateSummary {
+                name: standing.candidate,
+                parent: standing.parent,
+                merged_with: standing.merged_with,
+                round: standing.round,
+                sha256: hashes.get(&standing.candidate).copied().unwrap_or_default(),
+                verdict: standing.verdict,
+                reason: &standing.reason,
+                description: built.map_or("", |built| &built.description),
+                surfaces: built.map_or(&[], |built| &built.surfaces),
+                offences: built.map_or(&[], |built| &built.offences),
+                validation: &standing.validation,
+                gains: &standing.gains,
+            }
+        });
+        Self {
+            format: FORMAT,
+            status: history.stop().map_or(Status::Interrupted, |stop| stop.status),
+            error: history.stop().and_then(|stop| stop.error.as_deref()),
+            winner: standings.winner,
+            leader: standings.leader,
+            search_stopped: standings.search_stopped,
+            trials_to_settle: standings.trials_to_settle,
+            caveats: &history.setup.caveats,
+            trials: history.counts,
+            usage: history.usage,
+            seconds: history.elapsed,
+            candidates: candidates.collect(),
+            test: standings.test.as_ref(),
+        }
+    }
+}
+
+pub fn headline(history: &History, standings: &Standings) -> String {
+    let standing = |name| standings.candidates.iter().find(|standing| Some(standing.candidate) == name);
+    let figures = |name| {
+        let gain = standing(name)?.gains.first()?;
+        let mean = |name| Some(number(standing(name)?.validation.get(&gain.metric)?.mean));
+        let (own, baseline) = (mean(name)?, mean(Some(CandidateId::BASELINE))?);
+        Some(format!(
+            ": validation {} {own} against agent-0's {baseline}, a gain of {}",
+            gain.metric,
+            signed(gain.gain)
+        ))
+    };
+    let mut line = match (standings.winner, standings.leader) {
+        (Some(winner), _) => format!("Winner: {winner}, confirmed{}.", figures(Some(winner)).unwrap_or_default()),
+        (None, Some(leader)) => {
+            format!("No winner. Leader: {leader}, unconfirmed{}.", figures(Some(leader)).unwrap_or_default())
+        }
+        (None, None) if standings.finished => "No winner: nothing beat agent-0.".to_owned(),
+        (None, None) => "No winner, and no leader yet.".to_owned(),
+    };
+    if let Some(trials) = standings.trials_to_settle.filter(|_| standings.winner.is_none()) {
+        line += &format!(" About {trials} more trials would settle it.");
+    }
+    for caveat in &history.setup.caveats {
+        line += match caveat {
+            Caveat::RepeatabilityOnly => " (repeatability only)",
+            Caveat::IsolationUnproven => " (isolation unproven)",
+            Caveat::SharedVerifier => "",
+        };
+    }
+    line
+}

@@ -1,0 +1,106 @@
+//! Keeps what a user, an agent or a task wrote as text, wherever it is shown.
+
+use anyhow::Result;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
+
+/// Without the characters that steer a terminal or turn text around.
+pub fn plain(text: &str) -> String {
+    let steers = |letter: char| {
+        letter.is_control()
+            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.chars()
+        .map(|letter| if steers(letter) && !matches!(letter, '\n' | '\t') { '\u{fffd}' } else { letter })
+        .collect()
+}
+
+fn one_line(text: &str) -> String {
+    plain(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// Safe inside a line or a table cell.
+fn markdown(text: &str) -> String {
+    let letters: Vec<char> = one_line(text).chars().collect();
+    let in_word = |at: usize| {
+        at > 0 && letters[at - 1].is_alphanumeric() && letters.get(at + 1).is_some_and(|next| next.is_alphanumeric())
+    };
+    let mut escaped = String::new();
+    for (at, letter) in letters.iter().enumerate() {
+        match letter {
+            '<' => escaped += "&lt;",
+            '&' => escaped += "&amp;",
+            '_' if in_word(at) => escaped.push('_'),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => escaped.extend(['\\', *letter]),
+            '#' | '>' if at == 0 => escaped.extend(['\\', *letter]),
+            _ => escaped.push(*letter),
+        }
+    }
+    escaped
+}
+
+/// A code block that nothing in it can close.
+fn fenced(text: &str, language: &str) -> Value {
+    let longest_run = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    Value::from_safe_string(format!("{fence}{language}\n{}\n{fence}", plain(text).trim_end()))
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        0..10 => format!("{seconds:.1} s"),
+        whole @ 10..60 => format!("{whole} s"),
+        whole @ 60..3600 => format!("{} min {} s", whole / 60, whole % 60),
+        whole => format!("{} h {} min", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+pub(super) fn number(value: f64) -> String {
+    if value.abs() < 100.0 { format!("{value:.3}") } else { format!("{value:.0}") }
+}
+
+pub(super) fn signed(value: f64) -> String {
+    let size = number(value.abs());
+    if value < 0.0 && size != "0.000" { format!("-{size}") } else { format!("+{size}") }
+}
+
+/// Templates named `.md` escape every value as Markdown, and `.xml`, `.svg` and `.html` as markup.
+pub fn templates() -> Result<Environment<'static>> {
+    let mut templates = Environment::new();
+    templates
+        .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?);
+    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    templates.set_auto_escape_callback(|name| match name.rsplit('.').next() {
+        Some("xml" | "svg" | "html") => AutoEscape::Html,
+        _ => AutoEscape::None,
+    });
+    templates.set_formatter(|output, state, value| {
+        if state.name().ends_with(".md") && !value.is_safe() {
+            return Ok(output.write_str(&markdown(&value.to_string()))?);
+        }
+        minijinja::escape_formatter(output, state, value)
+    });
+    templates.add_filter("fenced", fenced);
+    templates.add_filter("duration", duration);
+    templates.add_filter("number", number);
+    templates.add_filter("signed", signed);
+    Ok(templates)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_in_a_value_stays_text() {
+        let hostile = "a|b\n# c <img src=x> ![d](e) `f` \u{1b}[2J eval_iou";
+        let page =
+            templates().unwrap().render_named_str("page.md", "{{ it }}", minijinja::context!(it => hostile)).unwrap();
+        assert_eq!(page, "a\\|b # c &lt;img src=x> !\\[d\\](e) \\`f\\` \u{fffd}\\[2J eval_iou");
+    }
+
+    #[test]
+    fn a_block_cannot_be_closed_from_inside() {
+        assert_eq!(fenced("```\n# out", "diff").to_string(), "````diff\n```\n# out\n````");
+    }
+}

@@ -1,0 +1,156 @@
+//! What every back end offers.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+
+use super::Process;
+use super::toolbox::Pack;
+use crate::spec::{Environment, Image, Network, Problem, SandboxKind};
+
+#[async_trait]
+pub trait Backend: Send + Sync {
+    fn kind(&self) -> SandboxKind;
+
+    /// Whether a sandbox can reach the internet by itself. Otherwise it goes through the relay's proxy.
+    fn has_own_network(&self) -> bool;
+
+    /// Whether the toolbox is put together from this machine's files, so that its packs must be installed here.
+    fn assembles_toolbox(&self) -> bool;
+
+    /// What the back end itself needs installed.
+    fn packs(&self) -> Vec<Pack>;
+
+    /// What an environment asks for and would not get here, in words for `doctor`.
+    fn unenforced(&self, environment: &Environment) -> Vec<String>;
+
+    /// Says, without building or pulling anything, why an image would not run.
+    async fn check_image(&self, image: &Image) -> Result<(), Problem>;
+
+    /// Builds or pulls an image, once. The text that it returns changes when the image's content does.
+    async fn prepare(&self, image: &Image) -> Result<String>;
+
+    async fn start(&self, blueprint: &Blueprint) -> Result<Box<dyn Sandbox>>;
+
+    /// Removes what dead `trueup` processes left behind, and says how many sandboxes that was.
+    async fn sweep(&self) -> Result<usize>;
+
+    /// Waits until every dropped sandbox is gone.
+    async fn settle(&self);
+}
+
+/// A running sandbox. Dropping it stops and removes it, in the background.
+#[async_trait]
+pub trait Sandbox: Send + Sync {
+    fn workdir(&self) -> &str;
+
+    async fn spawn(&self, exec: &Exec) -> Result<Process>;
+
+    /// Unpacks a tar archive at `/`.
+    async fn put(&self, tar: Bytes) -> Result<()>;
+
+    /// A tar archive of one file or folder, under its own name. A missing path gives no entries.
+    async fn get(&self, path: &str) -> Result<BoxStream<'static, io::Result<Bytes>>>;
+
+    /// Kills every process that is not the sidecar's. Files stay.
+    async fn kill_processes(&self) -> Result<()>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Blueprint {
+    pub image: Image,
+    /// Unset means the image's own, else `/app`.
+    pub workdir: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub mounts: Vec<Mount>,
+    pub network: Network,
+    pub limits: Limits,
+    /// A toolbox beside the main container that shares its loopback, working directory and mounts.
+    pub sidecar: Option<Image>,
+    /// Whether the toolbox holds `trueup`. The program carries the bundled tasks, so a proposer does not get it.
+    pub with_trueup: bool,
+}
+
+impl Blueprint {
+    pub fn toolbox(freecad: bool) -> Self {
+        Self {
+            image: Image::Toolbox { freecad },
+            workdir: None,
+            env: BTreeMap::new(),
+            mounts: Vec::new(),
+            network: Network::None,
+            limits: Limits::default(),
+            sidecar: None,
+            with_trueup: true,
+        }
+    }
+}
+
+/// A host folder, read-only.
+#[derive(Clone, Debug)]
+pub struct Mount {
+    pub host: PathBuf,
+    pub at: PathBuf,
+}
+
+impl Mount {
+    pub fn new(host: impl Into<PathBuf>, at: impl Into<PathBuf>) -> Self {
+        Self { host: host.into(), at: at.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub cpus: Option<f64>,
+    pub memory_mb: u64,
+    pub processes: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { cpus: None, memory_mb: 8192, processes: 2048 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Place {
+    #[default]
+    Main,
+    Sidecar,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Exec {
+    pub argv: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub user: Option<String>,
+    pub place: Place,
+}
+
+impl Exec {
+    pub fn new(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    pub fn bash(script: &str) -> Self {
+        Self::new(["bash", "-c", script])
+    }
+
+    pub fn env(mut self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        self.env.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    pub fn user(self, user: Option<&str>) -> Self {
+        Self { user: user.map(str::to_owned), ..self }
+    }
+
+    pub fn in_sidecar(self) -> Self {
+        Self { place: Place::Sidecar, ..self }
+    }
+}

@@ -1,0 +1,117 @@
+//! Imports, pulls and builds images.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bollard::Docker;
+use bollard::errors::Error;
+use bollard::models::ImageInspect;
+use bollard::query_parameters::{BuildImageOptions, CreateImageOptions, InspectImageOptions};
+use bytes::Bytes;
+use futures::TryStreamExt;
+use sha2::{Digest, Sha256};
+
+use crate::sandbox::Bundle;
+use crate::sandbox::toolbox::skeleton;
+use crate::spec::{Problem, TOOLBOX_IMAGE};
+
+const DEFAULT_BASE: &str = "debian:stable-slim";
+const SOURCE_PARTS: [&str; 7] =
+    ["Cargo.toml", "Cargo.lock", "orchestrator", "verifier", "profiles", "datasets", "task-template"];
+
+pub fn is_missing(error: &Error) -> bool {
+    matches!(error, Error::DockerResponseServerError { status_code: 404, .. })
+}
+
+pub async fn inspect(docker: &Docker, name: &str) -> Result<Option<ImageInspect>, Error> {
+    docker
+        .inspect_image(name, None::<InspectImageOptions>)
+        .await
+        .map(Some)
+        .or_else(|error| if is_missing(&error) { Ok(None) } else { Err(error) })
+}
+
+fn tag_of(content: &[u8]) -> String {
+    hex::encode(&Sha256::digest(content)[..8])
+}
+
+/// The empty image that the toolbox's mounts go on.
+pub async fn import_skeleton(docker: &Docker) -> Result<String> {
+    let tar = skeleton(true)?;
+    let name = format!("trueup/skeleton:{}", tag_of(&tar));
+    if inspect(docker, &name).await?.is_none() {
+        let options = CreateImageOptions { from_src: Some("-".into()), repo: Some(name.clone()), ..Default::default() };
+        docker.create_image(Some(options), Some(bollard::body_full(tar)), None).try_collect::<Vec<_>>().await?;
+    }
+    Ok(name)
+}
+
+pub async fn pull(docker: &Docker, name: &str) -> Result<String> {
+    if inspect(docker, name).await?.is_none() {
+        // With no tag the engine would pull every tag.
+        let tagged = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+        let tag = (!tagged).then(|| "latest".to_owned());
+        let options = CreateImageOptions { from_image: Some(name.into()), tag, ..Default::default() };
+        docker.create_image(Some(options), None, None).try_collect::<Vec<_>>().await.map_err(|error| {
+            Problem::new(format!("cannot pull the image {name}: {error}"), format!("run `docker pull {name}` yourself"))
+        })?;
+    }
+    Ok(name.to_owned())
+}
+
+/// The image is named by the hash of its context, so an unchanged one is never built again.
+pub async fn build_context(docker: &Docker, context: &Path) -> Result<String> {
+    let mut bundle = Bundle::dated(0);
+    bundle.copy(context, "", context.parent().unwrap_or(context))?;
+    let tar = bundle.finish()?;
+    let name = format!("trueup/task:{}", tag_of(&tar));
+    if inspect(docker, &name).await?.is_none() {
+        let options = BuildImageOptions { t: Some(name.clone()), ..Default::default() };
+        build(docker, options, tar, |_| {}).await.map_err(|error| {
+            Problem::new(format!("does not build: {error:#}"), "try `docker build` on its folder")
+                .in_file(context.join("Dockerfile"))
+        })?;
+    }
+    Ok(name)
+}
+
+/// Builds the self-contained toolbox. `source` is a checkout to compile; without one, `program` is copied in.
+pub async fn build_toolbox_image(
+    backend: &super::DockerBackend,
+    base: Option<&str>,
+    source: Option<&Path>,
+    program: &Path,
+    say: impl FnMut(&str),
+) -> Result<()> {
+    let mut context = Bundle::dated(0);
+    context.file("verifier/Dockerfile", 0o644, include_bytes!("../../../../verifier/Dockerfile"))?;
+    let base = base.unwrap_or(DEFAULT_BASE).to_owned();
+    let mut arguments = std::collections::HashMap::from([("BASE".to_owned(), base.clone())]);
+    match source {
+        Some(source) => SOURCE_PARTS.iter().try_for_each(|part| context.copy(&source.join(part), part, source))?,
+        None => {
+            context.file("trueup", 0o755, &fs_err::read(program)?)?;
+            arguments.insert("BUILDER".to_owned(), base);
+        }
+    }
+    let options = BuildImageOptions {
+        dockerfile: "verifier/Dockerfile".into(),
+        t: Some(TOOLBOX_IMAGE.into()),
+        buildargs: Some(arguments),
+        ..Default::default()
+    };
+    build(&backend.docker, options, context.finish()?, say).await.context("cannot build the toolbox image")
+}
+
+async fn build(docker: &Docker, options: BuildImageOptions, context: Bytes, mut say: impl FnMut(&str)) -> Result<()> {
+    let options = BuildImageOptions { rm: true, forcerm: true, ..options };
+    let mut steps = std::pin::pin!(docker.build_image(options, None, Some(bollard::body_full(context))));
+    let mut last = String::new();
+    while let Some(step) = steps.try_next().await.with_context(|| format!("after `{last}`"))? {
+        if let Some(line) = step.stream.as_deref().map(str::trim).filter(|line| !line.is_empty()) {
+            say(line);
+            line.clone_into(&mut last);
+        }
+    }
+    Ok(())
+}

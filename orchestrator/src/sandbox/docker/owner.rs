@@ -1,0 +1,47 @@
+//! Tells a container whose `trueup` process is alive from an orphan.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::sandbox::cache::{self, Lock};
+
+pub const OWNER_LABEL: &str = "trueup.owner";
+const MACHINE_LABEL: &str = "trueup.machine";
+
+/// A lock that this process holds for as long as it lives. Its path is on each of its containers.
+pub struct Owner {
+    path: PathBuf,
+    _lock: Option<Lock>,
+}
+
+impl Owner {
+    pub fn new() -> io::Result<Self> {
+        let path = cache::dir().join("owners").join(uuid::Uuid::new_v4().simple().to_string());
+        Ok(Self { _lock: Lock::try_take(&path)?, path })
+    }
+
+    pub fn labels(&self) -> HashMap<String, String> {
+        HashMap::from([(OWNER_LABEL.into(), self.path.display().to_string()), (MACHINE_LABEL.into(), machine())])
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+fn machine() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// A container of another machine or user that shares the engine is never an orphan: its lock cannot be tested.
+pub fn is_orphan(labels: &HashMap<String, String>) -> bool {
+    let here = labels.get(MACHINE_LABEL) == Some(&machine());
+    let Some(lock) = labels.get(OWNER_LABEL).map(Path::new).filter(|_| here) else { return false };
+    match std::fs::File::open(lock) {
+        Ok(file) => file.try_lock_shared().is_ok() && std::fs::remove_file(lock).map_or(!lock.exists(), |()| true),
+        Err(error) => error.kind() == io::ErrorKind::NotFound,
+    }
+}

@@ -1,0 +1,66 @@
+//! A running Docker sandbox: the task's container, and perhaps a sidecar.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use bollard::Docker;
+use bollard::query_parameters::{DownloadFromContainerOptions, UploadToContainerOptions};
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+
+use super::container::Container;
+use super::images::is_missing;
+use crate::sandbox::{Exec, Place, Process, Sandbox};
+
+pub struct DockerSandbox {
+    pub docker: Docker,
+    pub main: Arc<Container>,
+    pub sidecar: Option<Container>,
+    pub workdir: String,
+}
+
+#[async_trait]
+impl Sandbox for DockerSandbox {
+    fn workdir(&self) -> &str {
+        &self.workdir
+    }
+
+    async fn spawn(&self, exec: &Exec) -> Result<Process> {
+        match exec.place {
+            Place::Main => self.main.exec(exec).await,
+            Place::Sidecar => self.sidecar.as_ref().context("this sandbox has no sidecar")?.exec(exec).await,
+        }
+    }
+
+    async fn put(&self, tar: Bytes) -> Result<()> {
+        let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
+        Ok(self.docker.upload_to_container(&self.main.name, Some(options), bollard::body_full(tar)).await?)
+    }
+
+    async fn get(&self, path: &str) -> Result<BoxStream<'static, io::Result<Bytes>>> {
+        let options = DownloadFromContainerOptions { path: path.to_owned() };
+        let mut tar = self.docker.download_from_container(&self.main.name, Some(options)).boxed();
+        match tar.try_next().await {
+            Ok(first) => Ok(futures::stream::iter(first).map(Ok).chain(tar.map_err(io::Error::other)).boxed()),
+            // The engine gives the same status for a missing container, which is not a missing file.
+            Err(error) if is_missing(&error) || error.to_string().contains("not a directory") => {
+                self.docker.inspect_container(&self.main.name, None).await?;
+                Ok(futures::stream::empty().boxed())
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn kill_processes(&self) -> Result<()> {
+        let kill = Exec::bash("kill -9 -1 2>/dev/null; true").user(Some("0"));
+        if self.main.exec(&kill).await?.finish(Duration::from_secs(20)).await?.ending.failure().is_some() {
+            // At the process limit not even that can start. Files outlive the container's processes.
+            self.docker.kill_container(&self.main.name, None).await?;
+        }
+        Ok(())
+    }
+}

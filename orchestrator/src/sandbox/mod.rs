@@ -1,0 +1,19 @@
+//! Where model-written code runs: Docker or bubblewrap behind one trait, and the toolbox that fills them.
+
+mod archive;
+mod backend;
+pub mod cache;
+pub mod docker;
+#[cfg(target_os = "linux")]
+pub mod local;
+mod pod;
+mod process;
+pub mod relay;
+mod select;
+pub mod toolbox;
+
+pub use archive::{Bundle, Fetched, Oddity};
+pub use backend::{Backend, Blueprint, Exec, Limits, Mount, Place, Sandbox};
+pub use pod::Pod;
+pub use process::{Ending, Finished, Output, Process, Transcript};
+pub use select::find_backend;

@@ -1,0 +1,126 @@
+//! An HTTP proxy on the host: the only way out of a sandbox that has no network of its own.
+
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::body::Body;
+use futures::FutureExt;
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+
+use super::Route;
+use crate::spec::Network;
+
+pub const PROXY_PORT: u16 = 13128;
+
+pub fn variables() -> impl Iterator<Item = (String, String)> {
+    let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
+    [("http_proxy", proxy.clone()), ("https_proxy", proxy), ("no_proxy", "localhost,127.0.0.1,::1".to_owned())]
+        .into_iter()
+        .flat_map(|(name, value)| [(name.to_uppercase(), value.clone()), (name.to_owned(), value)])
+}
+
+pub fn route(network: Network) -> Route {
+    let network = Arc::new(network);
+    Arc::new(move |connection| {
+        let network = network.clone();
+        let service = service_fn(move |request| {
+            forward(request, network.clone()).map(|answer| Ok::<_, Infallible>(answer.unwrap_or_else(refusal)))
+        });
+        let served = hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(connection), service);
+        served.with_upgrades().map(drop).boxed()
+    })
+}
+
+fn refusal(error: anyhow::Error) -> Response<Body> {
+    let mut response = Response::new(Body::from(format!("trueup: {error:#}\n")));
+    *response.status_mut() = StatusCode::FORBIDDEN;
+    response
+}
+
+async fn forward(mut request: Request<Incoming>, network: Arc<Network>) -> Result<Response<Body>> {
+    let uri = request.uri().clone();
+    let host = uri.host().context("the request names no host")?.trim_matches(['[', ']']).to_lowercase();
+    let refused = || format!("the task's network mode does not allow {host}");
+    // Even a look-up carries data out, so a name that cannot be allowed is not resolved.
+    anyhow::ensure!(may_resolve(&network, &host), refused());
+    let addresses = tokio::net::lookup_host((host.as_str(), uri.port_u16().unwrap_or(80))).await?;
+    let addresses: Vec<SocketAddr> = addresses.filter(|address| allows(&network, &host, address.ip())).collect();
+    anyhow::ensure!(!addresses.is_empty(), refused());
+    let mut upstream = TcpStream::connect(&addresses[..]).await?;
+    if request.method() == Method::CONNECT {
+        tokio::spawn(async move {
+            let mut tunnel = TokioIo::new(hyper::upgrade::on(request).await?);
+            anyhow::Ok(tokio::io::copy_bidirectional(&mut tunnel, &mut upstream).await?)
+        });
+        return Ok(Response::new(Body::empty()));
+    }
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(upstream)).await?;
+    tokio::spawn(connection);
+    *request.uri_mut() = uri.path_and_query().map_or("/", |path| path.as_str()).parse()?;
+    Ok(sender.send_request(request).await?.map(Body::new))
+}
+
+fn names(entry: &str, host: &str) -> bool {
+    let entry = entry.to_lowercase();
+    entry.strip_prefix('*').map_or(entry == host, |suffix| suffix.starts_with('.') && host.ends_with(suffix))
+}
+
+fn range(entry: &str) -> Option<ipnet::IpNet> {
+    entry.parse().ok().or_else(|| entry.parse::<IpAddr>().ok().map(Into::into))
+}
+
+fn may_resolve(network: &Network, host: &str) -> bool {
+    match network {
+        Network::Allowlist(entries) => entries.iter().any(|entry| names(entry, host) || range(entry).is_some()),
+        other => *other == Network::Public,
+    }
+}
+
+/// The host's own services, such as a live FreeCAD, are reached only through an address that the task lists.
+fn allows(network: &Network, host: &str, address: IpAddr) -> bool {
+    let address = address.to_canonical();
+    let private_to_host = address.is_loopback()
+        || address.is_unspecified()
+        || match address {
+            IpAddr::V4(address) => address.is_link_local(),
+            IpAddr::V6(address) => address.is_unicast_link_local(),
+        };
+    match network {
+        Network::Public => !private_to_host,
+        Network::None => false,
+        Network::Allowlist(entries) => entries
+            .iter()
+            .any(|entry| range(entry).map_or(names(entry, host) && !private_to_host, |range| range.contains(&address))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_allowlist_admits_its_names_and_ranges_and_nothing_else() {
+        let list = Network::Allowlist(["API.example.com", "*.files.example", "192.0.2.0/28"].map(Into::into).into());
+        let admits = |host, address: &str| allows(&list, host, address.parse().unwrap());
+        assert!(admits("api.example.com", "198.51.100.1"));
+        assert!(admits("a.files.example", "198.51.100.1"));
+        assert!(admits("other.example", "192.0.2.7"));
+        assert!(!admits("evilfiles.example", "198.51.100.1"));
+        assert!(!admits("other.example", "192.0.2.17"));
+        assert!(!admits("api.example.com", "127.0.0.1"));
+    }
+
+    #[test]
+    fn the_public_network_does_not_include_the_host_itself() {
+        for address in ["127.0.0.1", "0.0.0.0", "::1", "::ffff:127.0.0.1", "169.254.0.7", "fe80::1"] {
+            assert!(!allows(&Network::Public, "any.example", address.parse().unwrap()), "{address}");
+        }
+        assert!(allows(&Network::Public, "any.example", "198.51.100.1".parse().unwrap()));
+    }
+}

@@ -1,0 +1,9 @@
+//! The toolbox, `trueup/cad`: bash, Python, FreeCAD and `trueup`, put together from this machine with no registry.
+
+mod install;
+mod layout;
+mod pack;
+
+pub use install::install;
+pub use layout::{DEFAULT_WORKDIR, Host, Layout, TRUEUP_PATH, skeleton};
+pub use pack::Pack;

@@ -1,0 +1,13 @@
+//! The live FreeCAD that trials drive, leased to one trial at a time.
+
+mod attached;
+mod lease;
+mod managed;
+mod passage;
+mod rpc;
+
+pub use lease::{Booking, SessionEnd, Sessions, Visit};
+pub use rpc::Rpc;
+
+/// Where freecad-mcp looks for FreeCAD. It has no setting for another port.
+pub const PORT: u16 = 9875;

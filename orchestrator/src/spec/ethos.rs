@@ -1,0 +1,142 @@
+//! ETHOS.md: reading matter for proposers, and a Change Scope that the audit enforces.
+
+use std::path::{Path, PathBuf};
+
+use super::agent::TOP_LEVEL_KEYS;
+use super::surface::{MODELS, PROMPT, SKILLS, SUBAGENTS};
+use super::{Problem, Problems, Surface, read_text};
+
+/// What a label means when it quotes no path or key.
+const WORDS: [(&[&str], &[&str]); 6] = [
+    (&["prompt", "instruction"], PROMPT),
+    (&["skill"], SKILLS),
+    (&["subagent", "sub-agent"], SUBAGENTS),
+    (&["model", "sampling", "temperature"], MODELS),
+    (&["mcp"], &["agent.yaml#mcp"]),
+    (&["telemetry"], &["agent.yaml#telemetry"]),
+];
+
+#[derive(Clone, Debug)]
+pub struct Ethos {
+    pub path: PathBuf,
+    pub text: String,
+    pub scope: Vec<ScopeLine>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ScopeLine {
+    pub line: usize,
+    pub label: String,
+    /// `with-approval` counts as no: nobody is there to approve.
+    pub allowed: bool,
+    pub surfaces: Vec<Surface>,
+}
+
+impl Ethos {
+    pub fn read(path: &Path, problems: &mut Problems) -> Option<Self> {
+        let text = problems.keep(read_text(path))?;
+        let mut scope: Vec<ScopeLine> = Vec::new();
+        for (line, bullet) in scope_bullets(&text) {
+            let Some((label, allowed)) = read_bullet(&bullet) else {
+                let hint = "write it as `- LABEL: yes`, `- LABEL: no` or `- LABEL: with-approval`";
+                let cause = format!("this Change Scope line cannot be read: {bullet}");
+                problems.push(Problem::new(cause, hint).in_file(path).on_line(line));
+                continue;
+            };
+            if let Some(earlier) = scope.iter().find(|earlier| earlier.label == label && earlier.allowed != allowed) {
+                let cause = format!("Change Scope says both yes and no to `{label}` (also on line {})", earlier.line);
+                problems.push(Problem::new(cause, "keep one of the two lines").in_file(path).on_line(line));
+            }
+            scope.push(ScopeLine { line, surfaces: surfaces_named(label, allowed), label: label.to_owned(), allowed });
+        }
+        Some(Self { path: path.to_owned(), text, scope })
+    }
+
+    pub fn surfaces(&self, allowed: bool) -> Vec<Surface> {
+        self.scope.iter().filter(|line| line.allowed == allowed).flat_map(|line| line.surfaces.clone()).collect()
+    }
+}
+
+/// The section's list items with their line numbers. An item may wrap onto indented lines.
+fn scope_bullets(text: &str) -> Vec<(usize, String)> {
+    let mut bullets: Vec<(usize, String)> = Vec::new();
+    let (mut in_scope, mut in_bullet) = (false, false);
+    for (index, line) in text.lines().enumerate() {
+        let trimmed = line.trim();
+        if trimmed.starts_with("##") && !trimmed.starts_with("###") {
+            in_scope = trimmed.trim_matches(['#', ' ', ':', '*']).eq_ignore_ascii_case("change scope");
+        }
+        let item = ["- ", "* ", "+ "].iter().find_map(|mark| trimmed.strip_prefix(mark));
+        let numbered = trimmed.split_once(". ").filter(|(number, _)| number.parse::<u32>().is_ok());
+        let tight = trimmed.strip_prefix('-').filter(|rest| !rest.starts_with('-'));
+        match (item.or(numbered.map(|(_, rest)| rest)).or(tight), bullets.last_mut()) {
+            _ if !in_scope => in_bullet = false,
+            (Some(item), _) => {
+                bullets.push((index + 1, item.trim().to_owned()));
+                in_bullet = true;
+            }
+            (None, Some((_, bullet))) if in_bullet && line.starts_with([' ', '\t']) => {
+                *bullet += &format!(" {trimmed}")
+            }
+            // A rule without its dash, or a table row, must not pass for prose.
+            (None, _) if read_bullet(trimmed).is_some() || is_table_rule(trimmed) => {
+                bullets.push((index + 1, trimmed.to_owned()));
+            }
+            (None, _) => in_bullet = false,
+        }
+    }
+    bullets
+}
+
+fn is_table_rule(line: &str) -> bool {
+    line.starts_with('|') && line.split('|').any(|cell| read_answer(cell).is_some())
+}
+
+/// The label may hold colons, and a reason may follow the answer.
+fn read_bullet(bullet: &str) -> Option<(&str, bool)> {
+    bullet.match_indices(':').find_map(|(colon, _)| {
+        read_answer(&bullet[colon + 1..]).map(|allowed| (bullet[..colon].trim_matches([' ', '*', '_']), allowed))
+    })
+}
+
+fn read_answer(text: &str) -> Option<bool> {
+    let text = text.to_lowercase().replace(['*', '`', '_'], "").replace("with approval", "with-approval");
+    let answers = [("yes", true), ("no", false), ("with-approval", false)];
+    let (rest, allowed) =
+        answers.iter().find_map(|(word, allowed)| Some((text.trim().strip_prefix(word)?, *allowed)))?;
+    let rest = rest.trim_start();
+    // "yes, except ..." narrows the answer in a way that only a person can follow.
+    let qualified = allowed && ["except", "only", "but", "unless", "approval"].iter().any(|word| rest.contains(word));
+    (!qualified && !rest.starts_with(char::is_alphanumeric)).then_some(allowed)
+}
+
+/// A `yes` opens only what it quotes, if it quotes anything; a `no` closes all that it might mean.
+fn surfaces_named(label: &str, allowed: bool) -> Vec<Surface> {
+    let words = label.split('`').step_by(2).collect::<String>().to_lowercase();
+    let mut meant: Vec<&[&str]> =
+        WORDS.iter().filter(|(keys, _)| keys.iter().any(|key| words.contains(key))).map(|(_, named)| *named).collect();
+    if allowed && (meant.contains(&SUBAGENTS) || meant.contains(&SKILLS)) && !words.contains("system prompt") {
+        // "Subagent prompts" is not the agent's own prompt.
+        meant.retain(|named| *named != PROMPT);
+    }
+    let mut quoted: Vec<&str> = label.split('`').skip(1).step_by(2).collect();
+    if quoted.len() > 1 || !meant.is_empty() {
+        // "The prompt in `agent.yaml`" does not speak of the whole file.
+        quoted.retain(|name| *name != "agent.yaml");
+    }
+    let mut surfaces: Vec<Surface> = quoted.into_iter().filter_map(quoted_surface).collect();
+    if surfaces.is_empty() || !allowed {
+        surfaces.extend(Surface::all(&meant.concat()));
+    }
+    surfaces
+}
+
+fn quoted_surface(name: &str) -> Option<Surface> {
+    let first = name.split('.').next()?;
+    let is_file = name.rsplit_once('.').is_some_and(|(_, end)| ["md", "txt", "py", "yaml", "json"].contains(&end));
+    if TOP_LEVEL_KEYS.contains(&first) && !is_file {
+        format!("agent.yaml#{name}").parse().ok()
+    } else {
+        name.parse().ok()
+    }
+}

@@ -1,0 +1,144 @@
+//! A profile: optimizer.yaml and all that it points to, read and cross-checked.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use yaml_serde::Value;
+
+use super::{
+    Ethos, HostVariables, Problem, Problems, RunConfig, Scope, Settings, Source, Split, Task, Yaml, read_dataset,
+    resolve,
+};
+
+pub const PROFILE_FILE: &str = "optimizer.yaml";
+const CONFIG_FILE: &str = "experiment-config.yaml";
+
+pub struct Profile {
+    pub yaml: Yaml,
+    pub dir: PathBuf,
+    /// Its paths are resolved.
+    pub settings: Settings,
+    pub source: Source,
+    pub config: RunConfig,
+    pub ethos: Option<Ethos>,
+    pub scope: Scope,
+    pub variables: HostVariables,
+    splits: BTreeMap<Split, Vec<Arc<Task>>>,
+}
+
+impl Profile {
+    /// The file that `--profile` means: itself, the one in that folder, or the nearest one above the working folder.
+    pub fn locate(given: Option<&Path>) -> Result<PathBuf, Problem> {
+        let hint = "pass --profile, or write one with `trueup init DIR`";
+        let Some(given) = given else {
+            let here = std::env::current_dir().unwrap_or_default();
+            let nearest = here.ancestors().map(|dir| dir.join(PROFILE_FILE)).find(|path| path.is_file());
+            return nearest.ok_or_else(|| Problem::new(format!("no {PROFILE_FILE} here or in a folder above"), hint));
+        };
+        let path = if given.is_dir() { given.join(PROFILE_FILE) } else { given.to_owned() };
+        if path.is_file() { Ok(path) } else { Err(Problem::new("does not exist", hint).in_file(path)) }
+    }
+
+    /// Reads as much as can be read. With errors in `problems`, the profile is good only for finding more of them.
+    pub fn read(path: &Path, config: Option<&Path>, problems: &mut Problems) -> Option<Self> {
+        let dir = resolve(path.parent()?, Path::new("."));
+        let mut yaml = problems.keep(Yaml::read(path))?;
+        let settings = yaml.parse::<Settings>(problems);
+        let config = RunConfig::merge(config_layers(&yaml, &dir, config, problems), problems).unwrap_or_default();
+        let mut settings = settings?;
+        for path in [&mut settings.task_template, &mut settings.ethos, &mut settings.proposer.files] {
+            *path = path.take().map(|path| resolve(path, &dir));
+        }
+        check_settings(&settings, &yaml, problems);
+
+        let source = Source::parse(settings.agent_source.as_deref().unwrap_or("."), &dir)
+            .map_err(|cause| yaml.problem("agent_source", cause, "write it as URL[@ref][#subfolder]"));
+        let usual_ethos = ["ETHOS.md", "README.md"].map(|name| dir.join(name)).into_iter().find(|path| path.is_file());
+        let ethos = settings.ethos.clone().or(usual_ethos).and_then(|path| Ethos::read(&path, problems));
+        let scoped = ethos.as_ref().filter(|ethos| !ethos.scope.is_empty());
+        let pinned = scoped.map(|ethos| ethos.surfaces(false)).unwrap_or_default();
+        Some(Self {
+            scope: Scope::new(settings.editable.clone(), scoped.map(|ethos| ethos.surfaces(true)), pinned),
+            variables: problems.keep(HostVariables::beside(&dir)).unwrap_or_default(),
+            splits: read_splits(&settings, &yaml, &dir, problems),
+            source: problems.keep(source)?,
+            yaml,
+            dir,
+            settings,
+            config,
+            ethos,
+        })
+    }
+
+    pub fn name(&self) -> String {
+        let folder = || self.dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        self.settings.agent.clone().unwrap_or_else(folder)
+    }
+
+    pub fn tasks(&self, split: Split) -> &[Arc<Task>] {
+        self.splits.get(&split).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn all_tasks(&self) -> impl Iterator<Item = (Split, &Arc<Task>)> {
+        self.splits.iter().flat_map(|(split, tasks)| tasks.iter().map(|task| (*split, task)))
+    }
+}
+
+fn config_layers(profile: &Yaml, dir: &Path, given: Option<&Path>, problems: &mut Problems) -> Vec<Yaml> {
+    let beside = Some(dir.join(CONFIG_FILE)).filter(|path| path.is_file());
+    let own = profile.section("experiment_config").and_then(|section| match &section.value {
+        Value::Null => None,
+        Value::String(path) => Some(Yaml::read(&resolve(path, dir))),
+        _ => Some(Ok(section)),
+    });
+    let layers = [beside.as_deref().map(Yaml::read), own, given.map(Yaml::read)];
+    layers.into_iter().flatten().filter_map(|layer| problems.keep(layer)).collect()
+}
+
+fn read_splits(
+    settings: &Settings,
+    yaml: &Yaml,
+    dir: &Path,
+    problems: &mut Problems,
+) -> BTreeMap<Split, Vec<Arc<Task>>> {
+    let paths = &settings.datasets;
+    let mut splits = BTreeMap::new();
+    for (split, path) in [
+        (Split::Train, Some(&paths.train)),
+        (Split::Validation, Some(&paths.validation)),
+        (Split::Test, paths.test.as_ref()),
+    ] {
+        let Some(folder) = path.map(|path| resolve(path, dir)) else { continue };
+        if folder.is_dir() {
+            splits.insert(split, read_dataset(&folder, problems));
+        } else {
+            let cause = format!("the {split} split, {}, is not a folder", folder.display());
+            let hint = "give the path of a folder of tasks; download a registry's dataset first";
+            problems.push(yaml.problem(&format!("datasets.{split}"), cause, hint));
+        }
+    }
+    splits
+}
+
+fn check_settings(settings: &Settings, yaml: &Yaml, problems: &mut Problems) {
+    let mut refuse = |wrong: bool, key: &str, cause: &str, hint: &str| {
+        if wrong {
+            problems.push(yaml.problem(key, cause, hint));
+        }
+    };
+    let proposer = &settings.proposer;
+    let both = proposer.command.is_some() && proposer.tune.is_some();
+    refuse(both, "proposer", "`proposer` has both `command` and `tune`", "keep one");
+    let no_files = proposer.files.as_ref().is_some_and(|files| !files.is_dir());
+    refuse(no_files, "proposer.files", "`proposer.files` is not a folder", "give a path from the profile's folder");
+    if let Some((session, address)) = settings.session.as_ref().and_then(|s| Some((s, s.attach.as_ref()?))) {
+        let port = address.rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok());
+        let malformed = port.is_none() || address.contains('/');
+        refuse(malformed, "session.attach", "`session.attach` is not HOST:PORT", "write 127.0.0.1:9875");
+        refuse(session.slots() > 1, "session.count", "an attached FreeCAD is one slot", "remove `count` or `attach`");
+    }
+    for key in ["workspace", "framework_skills"].into_iter().filter(|key| yaml.value.get(key).is_some()) {
+        problems.push(yaml.problem(key, format!("`{key}` has no effect in trueup"), "remove it").warning());
+    }
+}

@@ -1,0 +1,148 @@
+//! The keys of optimizer.yaml, as written.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use yaml_serde::Value;
+
+use super::{Surface, TuneSpec};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub agent: Option<String>,
+    pub task_template: Option<PathBuf>,
+    pub datasets: DatasetPaths,
+    pub agent_source: Option<String>,
+    pub ethos: Option<PathBuf>,
+    /// A mapping, or the path of a file that holds one.
+    pub experiment_config: Option<Value>,
+    #[serde(default)]
+    pub framework_skills: Vec<PathBuf>,
+    pub workspace: Option<String>,
+    pub sandbox: Option<SandboxKind>,
+    #[serde(default)]
+    pub runner: Runner,
+    #[serde(default)]
+    pub proposer: Proposer,
+    pub editable: Option<Vec<Surface>>,
+    pub session: Option<SessionSpec>,
+    #[serde(default)]
+    pub models: BTreeMap<String, ModelSpec>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DatasetPaths {
+    pub train: PathBuf,
+    pub validation: PathBuf,
+    pub test: Option<PathBuf>,
+    pub registry_url: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxKind {
+    Docker,
+    Local,
+}
+
+impl fmt::Display for SandboxKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Docker => "docker",
+            Self::Local => "local",
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Runner {
+    #[serde(deserialize_with = "command")]
+    pub command: Option<Vec<String>>,
+    #[serde(deserialize_with = "command")]
+    pub setup: Option<Vec<String>>,
+    #[serde(deserialize_with = "variables")]
+    pub env: BTreeMap<String, String>,
+    pub deterministic: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Proposer {
+    #[serde(deserialize_with = "command")]
+    pub command: Option<Vec<String>>,
+    pub files: Option<PathBuf>,
+    pub timeout_sec: Option<NonZeroU32>,
+    pub tune: Option<TuneSpec>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SessionSpec {
+    pub app: App,
+    pub count: Option<NonZeroU32>,
+    /// `HOST:PORT` of the user's own FreeCAD.
+    pub attach: Option<String>,
+    /// How long one call may take before FreeCAD counts as hung.
+    pub call_timeout_sec: Option<NonZeroU32>,
+}
+
+impl SessionSpec {
+    pub fn slots(&self) -> usize {
+        self.count.map_or(1, |count| count.get() as usize)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum App {
+    #[default]
+    Freecad,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelSpec {
+    pub provider: String,
+    pub model: String,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+}
+
+impl ModelSpec {
+    /// The variable that holds its key. A server of the user's own needs none unless the profile names one.
+    pub fn key_variable(&self) -> Option<String> {
+        let usual = || self.base_url.is_none().then(|| format!("{}_API_KEY", self.provider.to_uppercase()));
+        self.api_key_env.clone().or_else(usual)
+    }
+}
+
+/// YAML reads `5` and `true` as a number and a boolean, but in a command or a variable they are text.
+struct Word(String);
+
+impl<'de> Deserialize<'de> for Word {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(number) => Ok(Self(number.to_string())),
+            Value::Bool(flag) => Ok(Self(flag.to_string())),
+            _ => Err(de::Error::custom("expected text; put it in quotes")),
+        }
+    }
+}
+
+fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    match Option::<Vec<Word>>::deserialize(deserializer)? {
+        Some(words) if words.is_empty() => Err(de::Error::custom("is empty; expected a list such as [bash, run.sh]")),
+        words => Ok(words.map(|words| words.into_iter().map(|word| word.0).collect())),
+    }
+}
+
+fn variables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    Ok(BTreeMap::<String, Word>::deserialize(deserializer)?.into_iter().map(|(name, word)| (name, word.0)).collect())
+}

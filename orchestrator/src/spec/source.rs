@@ -1,0 +1,68 @@
+//! `agent_source`: a folder, or `URL[@ref][#subfolder]`.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    Folder(PathBuf),
+    Git(GitSource),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GitSource {
+    pub url: String,
+    pub reference: Option<String>,
+    pub subfolder: Option<PathBuf>,
+}
+
+impl Source {
+    /// A relative path starts at `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self, String> {
+        let (repository, subfolder) = text.split_once('#').map_or((text, None), |(url, sub)| (url, Some(sub)));
+        // `@` also appears in `git@host` and in credentials, so it starts a ref only directly after `.git`.
+        let (url, reference) = match repository.rfind(".git@") {
+            Some(at) => (&repository[..at + 4], Some(&repository[at + 5..])),
+            None => (repository, None),
+        };
+        let remote = url.contains("://") || url.starts_with("git@");
+        if !remote && !url.ends_with(".git") {
+            return Ok(Self::Folder(resolve(text, base)));
+        }
+        let subfolder = subfolder.filter(|sub| !sub.is_empty()).map(PathBuf::from);
+        if subfolder.iter().flat_map(|sub| sub.components()).any(|part| !matches!(part, Component::Normal(_))) {
+            return Err("the part after `#` must be a plain relative path".to_owned());
+        }
+        let url = if remote { url.to_owned() } else { resolve(url, base).display().to_string() };
+        Ok(Self::Git(GitSource { url, reference: reference.map(str::to_owned), subfolder }))
+    }
+}
+
+/// Shows the source without any credentials in its URL.
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let git = match self {
+            Self::Folder(folder) => return folder.display().fmt(f),
+            Self::Git(git) => git,
+        };
+        match url::Url::parse(&git.url) {
+            Ok(mut url) if url.scheme().starts_with("http") => {
+                let _ = (url.set_username(""), url.set_password(None));
+                url.fmt(f)?;
+            }
+            _ => git.url.fmt(f)?,
+        }
+        git.reference.iter().try_for_each(|reference| write!(f, "@{reference}"))?;
+        git.subfolder.iter().try_for_each(|subfolder| write!(f, "#{}", subfolder.display()))
+    }
+}
+
+/// A path as a profile writes it: `~` is the home folder, and a relative path starts at `base`.
+pub fn resolve(path: impl AsRef<Path>, base: &Path) -> PathBuf {
+    let path = path.as_ref();
+    let joined = match (path.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => base.join(path),
+    };
+    joined.canonicalize().unwrap_or(joined)
+}

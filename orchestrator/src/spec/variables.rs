@@ -1,0 +1,64 @@
+//! Host variables: the process's own, then a `.env` beside the profile.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{Problem, read_text};
+
+#[derive(Clone, Default)]
+pub struct HostVariables {
+    from_file: BTreeMap<String, String>,
+}
+
+impl HostVariables {
+    pub fn beside(profile_dir: &Path) -> Result<Self, Problem> {
+        let path = profile_dir.join(".env");
+        if !path.is_file() {
+            return Ok(Self::default());
+        }
+        let text = read_text(&path)?;
+        // The parser's own message quotes the line, which may hold a key.
+        let from_file = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
+            let line = match error {
+                dotenvy::Error::LineParse(bad, _) => text.lines().position(|line| line.contains(bad.trim())),
+                _ => None,
+            };
+            Problem::new("has a line that is not KEY=VALUE", "put quotes around a value that holds spaces")
+                .in_file(&path)
+                .on_line(line.map(|index| index + 1))
+        })?;
+        Ok(Self { from_file })
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok().or_else(|| self.from_file.get(name).cloned())
+    }
+
+    /// Fills in each value that is wholly `${NAME}` or `${NAME:-fallback}`.
+    pub fn expand(&self, table: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>, Problem> {
+        let fill = |value: &String| {
+            let Some((name, fallback)) = reference(value) else { return Ok(value.clone()) };
+            self.get(name).or(fallback.map(str::to_owned)).ok_or_else(|| {
+                Problem::new(
+                    format!("the variable {name} is not set"),
+                    "export it, or put it in a .env beside the profile",
+                )
+            })
+        };
+        table.iter().map(|(key, value)| Ok((key.clone(), fill(value)?))).collect()
+    }
+
+    /// The host variables whose values `expand` would hand over.
+    pub fn read_by<'a>(&'a self, table: &'a BTreeMap<String, String>) -> impl Iterator<Item = &'a str> {
+        table
+            .values()
+            .filter_map(|value| reference(value))
+            .map(|(name, _)| name)
+            .filter(|name| self.get(name).is_some())
+    }
+}
+
+fn reference(value: &str) -> Option<(&str, Option<&str>)> {
+    let inner = value.strip_prefix("${")?.strip_suffix('}').filter(|inner| !inner.contains('}'))?;
+    Some(inner.split_once(":-").map_or((inner, None), |(name, fallback)| (name, Some(fallback))))
+}

@@ -1,0 +1,112 @@
+//! What a trial saves from the agent's sandbox, and hands to a separate verifier.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use globset::{Glob, GlobSet};
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use crate::journal::write_json;
+use crate::sandbox::{Bundle, Exec, Pod};
+use crate::spec::{Artifact, Task};
+
+const MAX_ARTIFACT_BYTES: u64 = 1 << 30;
+const MAX_LOG_BYTES: u64 = 256 << 20;
+const ALWAYS_SAVED: &str = "/logs/artifacts";
+
+/// An item of `artifacts/manifest.json`, in Harbor's format.
+#[derive(Deserialize, Serialize)]
+struct Saved {
+    source: String,
+    destination: PathBuf,
+    #[serde(rename = "type")]
+    kind: String,
+    status: String,
+    /// Why something that was there was not saved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
+pub async fn collect(pod: &Pod, task: &Task, dir: &Path) -> Result<()> {
+    let always = Artifact { source: ALWAYS_SAVED.to_owned(), destination: None, exclude: Vec::new() };
+    let mut wanted: Vec<(String, PathBuf, &Artifact)> = Vec::new();
+    for artifact in [&always].into_iter().chain(&task.artifacts) {
+        let source = pod.absolute(&artifact.source);
+        let destination =
+            Path::new("artifacts").join(artifact.destination.as_deref().unwrap_or(source.trim_start_matches('/')));
+        // One that lies inside an earlier one is saved with it.
+        if !wanted.iter().any(|(_, taken, _)| destination.starts_with(taken)) {
+            wanted.push((source, destination, artifact));
+        }
+    }
+    let saving = wanted.into_iter().map(|(source, destination, artifact)| async move {
+        let exclude = GlobSet::new(artifact.exclude.iter().filter_map(|pattern| Glob::new(pattern).ok()))?;
+        let target = dir.join(&destination);
+        let fetched = pod.fetch(&source, &target, MAX_ARTIFACT_BYTES, exclude).await?;
+        let note = match (fetched.too_large, fetched.links.len()) {
+            (true, _) => Some("it is over the limit of 1 GiB or 200,000 files".to_owned()),
+            (false, 0) => None,
+            (false, links) => Some(format!("{links} symbolic links were left out")),
+        };
+        let empty = target.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        let status = if empty {
+            "empty"
+        } else if target.exists() {
+            "ok"
+        } else {
+            "failed"
+        }
+        .to_owned();
+        let kind = if target.is_dir() { "directory" } else { "file" }.to_owned();
+        anyhow::Ok(Saved { source, destination, kind, status, note })
+    });
+    let (manifest, ()) = tokio::try_join!(futures::future::try_join_all(saving), fetch_logs(pod, "agent", dir))?;
+    write_json(&dir.join("artifacts/manifest.json"), &manifest)
+}
+
+/// Copies `/logs/NAME` to the folder `NAME` of the trial, which exists afterwards whatever the sandbox held.
+pub async fn fetch_logs(pod: &Pod, name: &str, dir: &Path) -> Result<()> {
+    let logs = dir.join(name);
+    let _ = std::fs::remove_dir_all(&logs);
+    pod.fetch(&format!("/logs/{name}"), &logs, MAX_LOG_BYTES, GlobSet::empty()).await?;
+    let _ = std::fs::remove_file(&logs);
+    Ok(fs_err::create_dir_all(logs)?)
+}
+
+/// Adds the saved artifacts to `files`, each at its own path. A folder replaces all that was there.
+pub async fn deliver(pod: &Pod, dir: &Path, files: &mut Bundle, limit: Duration) -> Result<()> {
+    let mut manifest: Vec<Saved> = serde_json::from_slice(&fs_err::read(dir.join("artifacts/manifest.json"))?)?;
+    manifest.retain(|saved| saved.status != "failed");
+    let is_folder = |saved: &&Saved| saved.source != ALWAYS_SAVED && saved.kind == "directory";
+    let folders: Vec<&str> = manifest.iter().filter(is_folder).map(|saved| saved.source.as_str()).collect();
+    if !folders.is_empty() {
+        pod.put(std::mem::take(files)).await?;
+        let empty = "shopt -s dotglob; for at; do rm -rf -- \"$at\"/*; [ -d \"$at\" ] || rm -f -- \"$at\"; mkdir -p -- \"$at\"; done
+            mkdir -p -m 777 /logs/verifier";
+        let exec = Exec::new(["bash", "-c", empty, "trueup"].into_iter().chain(folders)).user(Some("0"));
+        pod.run(&exec, limit).await?.check("emptying the artifact folders")?;
+    }
+    for saved in &manifest {
+        // Nothing of the agent's may land among the tests or the rewards.
+        let reserved = |at: &Path| at.starts_with("/tests") || at.starts_with("/logs/verifier");
+        files.copy_except(&dir.join(&saved.destination), &saved.source, dir, reserved)?;
+    }
+    Ok(())
+}
+
+/// Copies the files of one of our own folders over another's.
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    for entry in WalkDir::new(from) {
+        let entry = entry?;
+        let target = to.join(entry.path().strip_prefix(from)?);
+        if entry.file_type().is_dir() {
+            fs_err::create_dir_all(target)?;
+        } else {
+            let _ = std::fs::remove_dir_all(&target);
+            fs_err::copy(entry.path(), target)?;
+        }
+    }
+    Ok(())
+}

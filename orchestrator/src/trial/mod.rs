@@ -1,0 +1,12 @@
+//! One trial: lease, agent, collect, verify.
+
+mod act;
+mod artifacts;
+mod bench;
+mod needs;
+mod record;
+mod rewards;
+mod verify;
+
+pub use bench::{Assignment, Attempt, Bench, BenchOptions, Notify, agent_of, trial_seed};
+pub use needs::Needs;

@@ -1,0 +1,59 @@
+//! What this machine must have, and hand over, before a set of tasks can run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use crate::sandbox::Backend;
+use crate::sandbox::toolbox::Pack;
+use crate::spec::{HostVariables, Image, Problem, Profile, Task};
+
+#[derive(Default)]
+pub struct Needs {
+    /// Each with the first task that uses it.
+    pub images: BTreeMap<Image, PathBuf>,
+    /// The host variables that tasks ask for. A task is someone else's code, so the user must agree.
+    pub passed_variables: BTreeSet<String>,
+    /// Variables that a task asks for and that are not set.
+    pub unset: Vec<Problem>,
+    session_freecad: bool,
+    pip: bool,
+}
+
+impl Needs {
+    pub fn new<'a>(tasks: impl IntoIterator<Item = &'a Task>, profile: Option<&Profile>) -> Self {
+        let no_file = HostVariables::default();
+        let variables = profile.map_or(&no_file, |profile| &profile.variables);
+        let settings = profile.map(|profile| &profile.settings);
+        let mut needs = Self {
+            session_freecad: settings.and_then(|s| s.session.as_ref()).is_some_and(|session| session.attach.is_none()),
+            pip: settings.is_some_and(|settings| settings.runner.setup.is_some()),
+            ..Self::default()
+        };
+        for task in tasks {
+            let file = task.dir.join("task.toml");
+            for environment in task.environments() {
+                needs.images.entry(environment.image.clone()).or_insert_with(|| file.clone());
+            }
+            for table in task.variable_tables() {
+                needs.passed_variables.extend(variables.read_by(table).map(str::to_owned));
+                needs.unset.extend(variables.expand(table).err().map(|problem| problem.in_file(&file)));
+            }
+        }
+        if let Some(profile) = profile.filter(|_| needs.session_freecad) {
+            needs.images.entry(Image::Toolbox { freecad: true }).or_insert_with(|| profile.yaml.path.clone());
+        }
+        needs
+    }
+
+    /// The packs that have yet to be installed.
+    pub fn missing_packs(&self, backend: &dyn Backend) -> Result<Vec<Pack>, Problem> {
+        let mut packs = backend.packs();
+        if backend.assembles_toolbox() {
+            let uses = |freecad| self.images.contains_key(&Image::Toolbox { freecad });
+            let has_python = !self.pip && std::path::Path::new("/usr/bin/python3").exists();
+            packs.extend(uses(true).then_some(Pack::FreeCad));
+            packs.extend((uses(false) && !self.session_freecad && !has_python).then_some(Pack::Python));
+        }
+        Pack::missing(&packs)
+    }
+}

@@ -1,0 +1,42 @@
+//! A trial's result.json: Harbor's fields, and ours under `trueup`. Its presence means that the trial is over.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Assignment;
+use crate::journal::{Outcome, TrialResult, sync_tree, write_json};
+
+pub fn read(dir: &Path) -> Option<TrialResult> {
+    let mut record: Value = serde_json::from_slice(&std::fs::read(dir.join("result.json")).ok()?).ok()?;
+    serde_json::from_value(record.get_mut("trueup")?.take()).ok()
+}
+
+pub fn write(assignment: &Assignment, dir: &Path, started: jiff::Timestamp, result: &TrialResult) -> Result<()> {
+    let (task, finished) = (&assignment.task, jiff::Timestamp::now());
+    let exception = result.reason.as_ref().map(|reason| {
+        let kind = if result.outcome == Outcome::AgentFailed { "AgentFailed" } else { "HarnessFailed" };
+        json!({"exception_type": kind, "exception_message": reason, "exception_traceback": "", "occurred_at": finished})
+    });
+    let record = json!({
+        "id": uuid::Uuid::new_v4().to_string(),
+        "task_name": task.package,
+        "trial_name": dir.file_name().map(|name| name.to_string_lossy()),
+        "trial_uri": url::Url::from_file_path(dir).map(String::from).unwrap_or_default(),
+        "task_id": {"path": task.dir},
+        "task_checksum": "",
+        "config": {"task": {"path": task.dir}},
+        "agent_info": {"name": assignment.agent.name(), "version": assignment.agent.candidate().map_or("", |c| &c.sha256)},
+        "verifier_result": (!result.rewards.is_empty()).then(|| json!({"rewards": result.rewards})),
+        "verifier_environment_mode": if task.separate_verifier.is_some() { "separate" } else { "shared" },
+        "exception_info": exception,
+        "started_at": started,
+        "finished_at": finished,
+        "trueup_seed": assignment.seed,
+        "trueup": result,
+    });
+    fs_err::create_dir_all(dir)?;
+    sync_tree(dir)?;
+    write_json(&dir.join("result.json"), &record)
+}

@@ -1,0 +1,63 @@
+//! The verifier's half of a trial.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::act::furnish;
+use super::{Bench, artifacts, rewards};
+use crate::sandbox::relay::Routes;
+use crate::sandbox::{Bundle, Ending, Exec, Pod};
+use crate::spec::Task;
+
+/// The rewards, or why the tests gave none.
+pub type Graded = Result<BTreeMap<String, f64>, String>;
+
+const CLEAR_REWARDS: &str =
+    "chmod -R u+rwX /logs /tests 2>/dev/null; rm -rf /logs/verifier /tests/test.sh; mkdir -p -m 777 /logs/verifier";
+
+impl Bench {
+    /// Grades the trial in `dir`: in `shared`, the agent's own sandbox, or else in a new one from its stored artifacts.
+    pub async fn verify(&self, task: &Task, dir: &Path, shared: Option<Pod>) -> Result<Graded> {
+        let limit = task.verifier.timeout.mul_f64(self.options.verifier_time_factor);
+        let mut files = Bundle::default();
+        let pod = match shared {
+            Some(pod) => {
+                let cleared = pod.run(&Exec::bash(CLEAR_REWARDS).user(Some("0")), limit).await?;
+                if let Err(error) = cleared.check("clearing /logs/verifier") {
+                    return Ok(Err(error.to_string()));
+                }
+                pod
+            }
+            None => {
+                let environment = task.separate_verifier.as_ref().context("the task has no separate verifier")?;
+                let pod = self.start(environment, self.blueprint(environment)?, Routes::new()).await?;
+                furnish(&mut files, task, environment, &pod)?;
+                artifacts::deliver(&pod, dir, &mut files, limit).await?;
+                pod
+            }
+        };
+        if !task.tests_in_image {
+            files.folder("/tests", 0o755)?;
+            // A rubric's weights are in the task's metadata.
+            files.copy(&task.dir.join("task.toml"), "/tests/task.toml", &task.dir)?;
+            files.copy_with_scripts(&task.dir.join("tests"), "/tests", &task.dir)?;
+        }
+        pod.put(files).await?;
+
+        let env = self.options.variables.expand(&task.verifier.env)?;
+        let finished =
+            pod.run(&Exec::bash("/tests/test.sh").env(env).user(task.verifier.user.as_deref()), limit).await?;
+        artifacts::fetch_logs(&pod, "verifier", dir).await?;
+        let logs = dir.join("verifier");
+        let _ = std::fs::remove_dir_all(logs.join("test-stdout.txt"));
+        fs_err::write(logs.join("test-stdout.txt"), finished.log.text())?;
+        // The exit status does not count, but a reward from tests that never finished may be only a first guess.
+        let graded = match (finished.ending, finished.ending.failure()) {
+            (Ending::TimedOut(_), Some(failure)) => Err(failure),
+            _ => rewards::read(&logs),
+        };
+        Ok(graded.map_err(|fault| format!("the verifier {fault}; it said: {}", finished.log.last_lines(3))))
+    }
+}
