@@ -12,13 +12,15 @@ use crate::spec::{Problem, Profile, SandboxKind};
 
 const MOST_NAMED: usize = 10;
 
+type Hashes = BTreeMap<String, String>;
+
 /// The hash of each input by its name, and the tasks, frozen as they are now.
 pub fn hash_inputs(
     profile: &Profile,
     source: &Manifest,
     sandbox: SandboxKind,
     seed: u64,
-) -> Result<(BTreeMap<String, String>, Vec<Arc<Frozen>>)> {
+) -> Result<(Hashes, Vec<Arc<Frozen>>)> {
     let settings = &profile.settings;
     let files =
         settings.proposer.files.as_ref().map(|dir| Manifest::of_files(dir, &source_files(dir)?.0)).transpose()?;
@@ -68,7 +70,7 @@ fn without_unset(value: &Value) -> Value {
     }
 }
 
-pub fn refuse_changes(before: &BTreeMap<String, String>, now: &BTreeMap<String, String>) -> Result<(), Problem> {
+pub fn refuse_changes(before: &Hashes, now: &Hashes) -> Result<(), Problem> {
     let names = before.keys().chain(now.keys().filter(|name| !before.contains_key(*name)));
     let changed: Vec<&str> = names.filter(|name| before.get(*name) != now.get(*name)).map(String::as_str).collect();
     let (named, more) = changed.split_at(changed.len().min(MOST_NAMED));

@@ -1,4 +1,5 @@
 //! All integration tests, in one binary.
+#![cfg(test)]
 
 mod audit;
 mod doctor;

@@ -17,7 +17,7 @@ def request(method, **params):
     return next(reply for reply in map(json.loads, server.stdout) if "id" in reply)["result"]
 
 
-def tool(name, fails=False, **arguments):
+def tool(name, /, fails=False, **arguments):
     result = request("tools/call", name=name, arguments=arguments)
     assert bool(result.get("isError")) == fails, result
     return result["content"][0]["text"]
