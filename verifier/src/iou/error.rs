@@ -29,6 +29,11 @@ pub enum IouError {
     Open { side: Side, holes: usize, largest: Hole },
     #[error("the {side} encloses no volume; give a solid")]
     Empty { side: Side },
+    #[error(
+        "the {side} has too many layers: one straight line crosses more than {} surfaces; remove repeated or buried shells",
+        super::rays::MAX_CROSSINGS
+    )]
+    TooDeep { side: Side },
     #[error("the {side} is not a usable mesh: {problem}")]
     Invalid { side: Side, problem: MeshProblem },
 }
@@ -37,7 +42,9 @@ impl IouError {
     /// The mesh that is at fault.
     pub fn side(&self) -> Side {
         match self {
-            Self::Open { side, .. } | Self::Empty { side } | Self::Invalid { side, .. } => *side,
+            Self::Open { side, .. } | Self::Empty { side } | Self::TooDeep { side } | Self::Invalid { side, .. } => {
+                *side
+            }
         }
     }
 }

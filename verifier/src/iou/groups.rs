@@ -29,6 +29,16 @@ impl Groups {
         self.parents[a.max(b) as usize] = a.min(b);
     }
 
+    #[inline]
+    pub(super) fn join_three(&mut self, a: u32, b: u32, c: u32) {
+        let (a, b, c) = (self.root(a), self.root(b), self.root(c));
+        // Storing only on a change lets the next look-up start before this one ends.
+        if (a ^ b) | (a ^ c) != 0 {
+            let lowest = a.min(b).min(c);
+            [a, b, c].into_iter().for_each(|root| self.parents[root as usize] = lowest);
+        }
+    }
+
     /// Each member's group, numbered from 0 in order of first appearance, and the number of groups.
     pub(super) fn into_labels(mut self) -> (Vec<u32>, usize) {
         let mut count = 0;

@@ -11,6 +11,7 @@ mod pieces;
 mod rays;
 mod repair;
 mod shells;
+mod slices;
 mod solid;
 mod voxels;
 

@@ -3,25 +3,32 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::IouError;
-use super::estimate::{self, Exact, Tally, VIEWS, View};
+use super::estimate::{self, Exact, Tally, View};
 use super::frame::{Frame, Lattice};
 use super::rays::{self, Bundle, LANES};
-use super::solid::Solid;
+use super::solid::{self, Solid};
+use super::{IouError, Side};
 use crate::mesh::Mesh;
 
-/// Lattices are refined until the error is below this.
+/// Measuring stops once the error is below this.
 const TARGET_ERROR: f64 = 0.001;
-/// Rays across the reference's diameter: at first, and at most.
-const FIRST_RAYS: f64 = 128.0;
-const MOST_RAYS: f64 = 200_000.0;
-/// No lattice is refined past this many cuts and crossings for a view, about a second's work.
-const MAX_WORK: f64 = 1e8;
+/// The target on a refined lattice. Each further look at the error is a chance to stop on one that is low by luck.
+const LATER_TARGET: f64 = 0.0007;
+/// Columns and rows of rays across the reference's diameter. Cutting the meshes along a row costs far more than the
+/// rays in it, and the area of a cut varies more smoothly than the length of a ray, so rows are few.
+const FIRST_SIZE: [f64; 2] = [320.0, 32.0];
+/// Parts that need refining are thin, and then rows and columns matter almost alike.
+const LEAST_COLUMNS_PER_ROW: f64 = 2.0;
+const MOST_ROWS: f64 = 50_000.0;
+/// Independent directions: at first, added at a time, and at most.
+const FIRST_VIEWS: u32 = 8;
+const MORE_VIEWS: u32 = 4;
+const MOST_VIEWS: usize = 24;
+/// No lattice is refined past this many cuts and crossings for a view, about a third of a second's work.
+const MAX_WORK: f64 = 5e7;
 /// The lattice around the reference spans this many of its diameters, and each one beyond it this many of the last.
 const MARGIN: f64 = 2.0;
 const GROWTH: f64 = 4.0;
-/// The outer lattices only look for overlapping shells, and need fewer rays.
-const OUTER_SHARE: f64 = 0.5;
 
 /// How much two solids share. Volumes are in the cube of the meshes' unit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,61 +60,67 @@ impl Overlap {
 /// Compares two solids where they stand, with no alignment. A candidate that encloses nothing scores 0.
 pub fn compare(reference: &Mesh, candidate: &Mesh) -> Result<Overlap, IouError> {
     let [reference, candidate] = Solid::pair(reference, candidate)?;
-    let nothing = Mesh::default();
-    let meshes = [&*reference.mesh, if candidate.wound_volume > 0.0 { &*candidate.mesh } else { &nothing }];
-    let frame = Frame::of(meshes[0]);
+    let meshes = [&*reference.mesh, &*candidate.mesh];
+    let frame = Frame::of(meshes[0]).ok_or(IouError::Empty { side: Side::Reference })?;
     let reach = frame.reach(meshes[1]);
-    let wound = [reference.wound_volume, candidate.wound_volume];
-    let exact = Exact { wound, covers_candidate: reach <= MARGIN && wound[1] > 0.0 };
+    let exact = Exact { wound: [reference.wound_volume, candidate.wound_volume], covers_candidate: reach <= MARGIN };
 
-    let mut rays = FIRST_RAYS;
-    let mut first_view = 0;
+    let (mut size, mut target) = (FIRST_SIZE, TARGET_ERROR);
+    let mut views: Vec<View> = Vec::new();
+    let mut numbers = 0..FIRST_VIEWS;
     loop {
-        let numbers = (first_view..first_view + VIEWS as u32).into_par_iter();
-        let views: Vec<View> = numbers.map(|view| look(meshes, &frame, view, rays, reach)).collect();
+        let more = numbers.clone().into_par_iter().map(|view| look(meshes, &frame, view, size, reach));
+        // Collected in order, so that the same error is reported however the threads ran.
+        for view in more.collect::<Vec<_>>() {
+            views.push(view?);
+        }
         let overlap = estimate::estimate(&views, &exact);
-        let work = views.iter().map(|view| view.work).sum::<u64>() as f64 / VIEWS as f64;
-        // The error falls about as the spacing to the power 1.5. Aim well below the target, to get there in one step.
-        let wanted = (1.6 * overlap.error / TARGET_ERROR).powf(1.0 / 1.5).clamp(1.5, 6.0);
-        let affordable = (MAX_WORK / work).sqrt().min(MOST_RAYS / rays);
-        if overlap.error <= TARGET_ERROR || affordable < 1.5 {
+        solid::require_volume(overlap.reference_volume, frame.area)?;
+        let excess = overlap.error / target;
+        let work = views.iter().map(|view| view.work).sum::<u64>() as f64 / views.len() as f64;
+        let affordable = (MAX_WORK / work).sqrt().min(MOST_ROWS / size[1]);
+        if excess <= 1.0 || (affordable < 1.5 && views.len() >= MOST_VIEWS) {
             return Ok(overlap);
         }
-        rays *= wanted.min(affordable);
-        first_view += VIEWS as u32;
+        // More views keep what was measured. A finer lattice starts afresh, but its error falls much faster:
+        // about as the spacing to the power 1.5.
+        let count = if views.len() < MOST_VIEWS && (excess < 1.8 || affordable < 1.5) {
+            MORE_VIEWS
+        } else {
+            let rows = size[1] * (1.5 * excess).powf(1.0 / 1.5).clamp(2.0, 6.0).min(affordable);
+            (size, target) = ([size[0].max(LEAST_COLUMNS_PER_ROW * rows), rows], LATER_TARGET);
+            views.clear();
+            FIRST_VIEWS
+        };
+        numbers = numbers.end..numbers.end + count;
     }
 }
 
 /// Measures along one direction: finely around the reference, then in ever wider rings as far as the candidate goes.
-fn look(meshes: [&Mesh; 2], frame: &Frame, view: u32, rays: f64, reach: f64) -> View {
-    let size = (rays * MARGIN) as usize;
-    let mut inner = (frame.lattice(view, MARGIN, size), size);
+fn look(meshes: [&Mesh; 2], frame: &Frame, view: u32, size: [f64; 2], reach: f64) -> Result<View, IouError> {
+    let size = size.map(|count| (count * MARGIN) as usize);
+    let mut inner = frame.lattice(view, MARGIN, size);
     let mut sums = Sums::default();
-    let mut work = rays::cast(&meshes, &inner.0, [size; 2], |bundle| sums.add(&bundle, [1.0; LANES]));
-    let (near, rays_on_reference) = (sums.tally(&inner.0), sums.rays.iter().sum());
+    let mut work = rays::cast(meshes, &inner, |bundle| sums.add(&bundle, [1.0; LANES]))?;
+    let (near, rays) = (sums.tally(&inner), sums.rays.iter().sum());
+    let gap = frame.volume_of_cube(2.0 * MARGIN / size[1] as f64);
 
     let mut far = [0.0; 2];
     let mut radius = MARGIN;
     while radius < reach {
         radius *= GROWTH;
-        let size = (rays * MARGIN * OUTER_SHARE) as usize;
         let lattice = frame.lattice(view, radius, size);
-        let stretch = (lattice.cell_volume() / inner.0.cell_volume()).cbrt();
-        let is_new = |place: usize, axis: usize| {
-            let inner_place = (place as f64 - lattice.shift[axis]) * stretch + inner.0.shift[axis];
-            !(-0.5..inner.1 as f64 - 0.5).contains(&inner_place)
-        };
         let mut sums = Sums::default();
-        work += rays::cast(&meshes[1..], &lattice, [size; 2], |bundle| {
-            let counts = |lane| f64::from(u8::from(is_new(bundle.row, 1) || is_new(bundle.first_column + lane, 0)));
-            sums.add(&bundle, std::array::from_fn(counts));
-        });
-        // Cast alone, the candidate is the first mesh.
+        work += rays::cast([&Mesh::default(), meshes[1]], &lattice, |bundle| {
+            let is_inner_row = inner.spans(&lattice, 1, bundle.row);
+            let is_counted = |lane| is_inner_row && inner.spans(&lattice, 0, bundle.first_column + lane);
+            sums.add(&bundle, std::array::from_fn(|lane| if is_counted(lane) { 0.0 } else { 1.0 }));
+        })?;
         let ring = sums.tally(&lattice);
-        far = [far[0] + ring.missing, far[1] + ring.wound[0]];
-        inner = (lattice, size);
+        far = [far[0] + ring.surplus, far[1] + ring.wound[1]];
+        inner = lattice;
     }
-    View { near, far, rays: rays_on_reference, work }
+    Ok(View { near, far, rays, gap, work })
 }
 
 /// Lengths along rays, lane by lane.

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::IouError;
 use super::frame::Lattice;
 use super::rays::{self, Bundle, LANES};
-use super::solid::Solid;
+use super::slices::ceiling;
+use super::solid::{self, Solid};
 use super::voxels::{Component, STRIDE, Voxels};
+use super::{IouError, Side, estimate};
 use crate::mesh::vector::{self, Vector};
 use crate::mesh::{Bounds, Mesh};
 
@@ -44,8 +45,11 @@ pub struct Piece {
 pub fn largest_pieces(reference: &Mesh, candidate: &Mesh) -> Result<Pieces, IouError> {
     let [reference, candidate] = Solid::pair(reference, candidate)?;
     let meshes = [&*reference.mesh, &*candidate.mesh];
-    let own = meshes[0].bounds();
-    let wall = 2.0 * reference.wound_volume / meshes[0].area();
+    let (own, area) = (meshes[0].bounds(), meshes[0].area());
+    if area == 0.0 {
+        return Err(IouError::Empty { side: Side::Reference });
+    }
+    let wall = 2.0 * reference.wound_volume / area;
     let voxel = (wall / VOXELS_PER_WALL).clamp(own.diagonal() / MOST_VOXELS, own.diagonal() / FEWEST_VOXELS);
 
     let joint = meshes[1].faces().flatten().fold(own, Bounds::including);
@@ -54,15 +58,17 @@ pub fn largest_pieces(reference: &Mesh, candidate: &Mesh) -> Result<Pieces, IouE
         min: std::array::from_fn(|axis| joint.min[axis].max(own.min[axis] - reach)),
         max: std::array::from_fn(|axis| joint.max[axis].min(own.max[axis] + reach)),
     };
-    let fine = Difference::of(meshes, own.min, near, voxel);
-    let reference_volume = reference.wound_volume * fine.counted_once;
+    let fine = Difference::of(meshes, own.min, near, voxel)?;
+    let sampled = fine.reference_lengths.map(|length| length * fine.lattice.cell_volume());
+    let reference_volume = estimate::volume(reference.wound_volume, sampled);
+    solid::require_volume(reference_volume, area)?;
     let (missing, mut surplus) = rayon::join(
         || largest(fine.missing, &fine.lattice, reference_volume),
         || largest(fine.surplus, &fine.lattice, reference_volume),
     );
     // A far-flung candidate must not coarsen the voxels above, so what lies beyond them gets its own.
     if near != joint {
-        let coarse = Difference::of(meshes, own.min, joint, voxel.max(joint.diagonal() / MOST_VOXELS));
+        let coarse = Difference::of(meshes, own.min, joint, voxel.max(joint.diagonal() / MOST_VOXELS))?;
         let far = largest(coarse.surplus, &coarse.lattice, reference_volume);
         let is_beyond = |piece: &Piece| near.including(piece.bounds.min).including(piece.bounds.max) != near;
         surplus = surplus.into_iter().chain(far.filter(is_beyond)).max_by(|a, b| a.volume.total_cmp(&b.volume));
@@ -76,39 +82,36 @@ struct Difference {
     depths: f64,
     missing: Voxels,
     surplus: Voxels,
-    /// The reference's volume over its winding number's integral: 1 unless its shells overlap.
-    counted_once: f64,
+    /// The rays' length within the reference: plain, and weighted by winding number.
+    reference_lengths: [f64; 2],
 }
 
 impl Difference {
     /// Voxels cover `region`, and are aligned with `anchor` however far that goes.
-    fn of(meshes: [&Mesh; 2], anchor: Vector, region: Bounds, voxel: f64) -> Self {
+    fn of(meshes: [&Mesh; 2], anchor: Vector, region: Bounds, voxel: f64) -> Result<Self, IouError> {
         let shift = vector::sub(anchor, region.min).map(|before| (before / voxel).ceil() + 1.0 - PHASE);
         let axes = [[1.0 / voxel, 0.0, 0.0], [0.0, 1.0 / voxel, 0.0], [0.0, 0.0, 1.0 / voxel]];
-        let lattice = Lattice { origin: anchor, axes, shift };
+        let lattice = Lattice { origin: anchor, axes, shift, size: [0; 2] };
         let [columns, rows, depths] = lattice.place(region.max).map(|last| last as usize + 1);
+        let lattice = Lattice { size: [columns, rows], ..lattice };
         let (missing, surplus) = (Voxels::new(rows), Voxels::new(rows));
-        let mut difference = Self { lattice, depths: depths as f64, missing, surplus, counted_once: 1.0 };
-        let mut lengths = [0.0; 2];
-        rays::cast(&meshes, &lattice, [columns, rows], |bundle| difference.add(&bundle, &mut lengths));
-        if lengths[1] > 0.0 {
-            difference.counted_once = lengths[0] / lengths[1];
-        }
-        difference
+        let mut difference = Self { lattice, depths: depths as f64, missing, surplus, reference_lengths: [0.0; 2] };
+        rays::cast(meshes, &lattice, |bundle| difference.add(&bundle))?;
+        Ok(difference)
     }
 
-    /// `lengths` gathers the rays' length within the reference, plain and weighted by winding number.
     #[inline]
-    fn add(&mut self, bundle: &Bundle, lengths: &mut [f64; 2]) {
+    fn add(&mut self, bundle: &Bundle) {
+        let mut lengths = self.reference_lengths;
         for lane in 0..LANES {
             let column = (bundle.first_column + lane) as i32 * STRIDE;
-            let voxel = |depth: f64| column + rays::ceiling(depth, self.depths) as i32;
+            let voxel = |depth: f64| column + ceiling(depth, self.depths) as i32;
             let mut windings = [0.0; 2];
             for [layer, next] in bundle.layers.array_windows() {
                 let (steps, from, to) = (layer[lane].steps(), layer[lane].depth(), next[lane].depth());
                 windings = [windings[0] + steps[0], windings[1] + steps[1]];
                 if windings[0] != 0.0 {
-                    *lengths = [lengths[0] + (to - from), lengths[1] + (to - from) * windings[0]];
+                    lengths = [lengths[0] + (to - from), lengths[1] + (to - from) * windings[0]];
                 }
                 match windings.map(|winding| winding != 0.0) {
                     [true, false] => self.missing.push(bundle.row, voxel(from)..voxel(to)),
@@ -117,6 +120,7 @@ impl Difference {
                 }
             }
         }
+        self.reference_lengths = lengths;
     }
 }
 

@@ -1,16 +1,16 @@
-//! Finds where a lattice of parallel rays crosses two meshes.
-//!
-//! Each row of rays lies in a plane, which cuts a closed mesh into closed polygons. Two triangles that share an edge
-//! compute the same point on it, bit for bit, and every range is half open. So a ray through an edge or a vertex
-//! counts exactly one crossing there, with no tolerance, and its winding number always returns to zero.
+//! Finds where a lattice of parallel rays crosses two meshes, and sorts the crossings along each ray.
 
 use super::frame::Lattice;
+use super::slices::{Segment, Slicer};
+use super::{IouError, Side};
 use crate::mesh::Mesh;
 
 /// Neighbouring rays are sorted and summed together, as vector lanes.
 pub(super) const LANES: usize = 8;
 pub(super) type Layer = [Crossing; LANES];
 
+/// The most surfaces that one ray may cross. It bounds time and memory, which a few large triangles could blow up.
+pub(super) const MAX_CROSSINGS: usize = 1000;
 /// Beyond this depth a sorting network does more work than sorting each ray alone.
 const MAX_NETWORK_DEPTH: usize = 48;
 
@@ -52,177 +52,57 @@ pub(super) struct Bundle<'a> {
 }
 
 /// Calls `visit` for each bundle that meets a mesh, row by row, and returns a count of the work done.
-pub(super) fn cast(
-    meshes: &[&Mesh],
-    lattice: &Lattice,
-    [columns, rows]: [usize; 2],
-    mut visit: impl FnMut(Bundle),
-) -> u64 {
-    let starts = Starts::of(meshes, lattice, rows);
-    let mut active: Vec<Triangle> = Vec::new();
-    let mut row_crossings = Row::new(columns);
+pub(super) fn cast(meshes: [&Mesh; 2], lattice: &Lattice, mut visit: impl FnMut(Bundle)) -> Result<u64, IouError> {
+    let mut slicers = meshes.map(|mesh| Slicer::new(mesh, lattice));
+    let mut crossings = Row::new(lattice.size[0]);
     let mut work = 0;
-    for row in 0..rows {
-        for (mesh, triangle) in starts.at(row) {
-            let corners = meshes[mesh].corners(meshes[mesh].triangles[triangle]);
-            active.push(Triangle::new(corners.map(|corner| lattice.place(corner)), mesh));
+    for row in 0..lattice.size[1] {
+        for (slicer, mesh) in slicers.iter_mut().zip([0, Crossing::SECOND_MESH]) {
+            let cuts = slicer.cut(row, |segment| work += crossings.add(segment, mesh));
+            work += cuts as u64;
         }
-        work += active.len() as u64;
-        let y = row as f64;
-        let mut index = 0;
-        while let Some(triangle) = active.get(index) {
-            work += row_crossings.add(triangle.cut(y), triangle.flags);
-            if triangle.top <= y + 1.0 {
-                active.swap_remove(index);
-            } else {
-                index += 1;
-            }
+        if let Some(side) = crossings.overflow {
+            return Err(IouError::TooDeep { side });
         }
-        row_crossings.drain(|first_column, layers| visit(Bundle { row, first_column, layers }));
+        crossings.drain(|first_column, layers| visit(Bundle { row, first_column, layers }));
     }
-    work
-}
-
-/// The first whole number at or above `value`, kept within 0 to `limit`. `f64::ceil` is a library call on plain x86-64.
-#[inline]
-pub(super) fn ceiling(value: f64, limit: f64) -> u32 {
-    /// Adding this leaves the nearest whole number in the low bits.
-    const ROUNDER: f64 = (1_u64 << 52) as f64;
-    let value = if value > 0.0 { value } else { 0.0 };
-    let value = if value < limit { value } else { limit };
-    let nearest = value + ROUNDER;
-    nearest.to_bits() as u32 + u32::from(nearest - ROUNDER < value)
-}
-
-/// The triangles that meet any row, as a linked list for each first row. Most of a fine mesh's meet none.
-struct Starts {
-    heads: Vec<u32>,
-    /// The triangle's index doubled, plus its mesh; then the next entry.
-    entries: Vec<[u32; 2]>,
-}
-
-impl Starts {
-    fn of(meshes: &[&Mesh], lattice: &Lattice, rows: usize) -> Self {
-        let mut starts = Self { heads: vec![u32::MAX; rows], entries: Vec::new() };
-        let mut next_rows = Vec::new();
-        for (mesh, side) in meshes.iter().zip(0..) {
-            next_rows.clear();
-            next_rows.extend(mesh.vertices.iter().map(|&point| ceiling(lattice.coordinate(point, 1), rows as f64)));
-            for (&[a, b, c], index) in mesh.triangles.iter().zip(0_u32..) {
-                let (a, b, c) = (next_rows[a as usize], next_rows[b as usize], next_rows[c as usize]);
-                if (a ^ b) | (a ^ c) != 0 {
-                    let head = &mut starts.heads[a.min(b).min(c) as usize];
-                    starts.entries.push([index * 2 + side, *head]);
-                    *head = starts.entries.len() as u32 - 1;
-                }
-            }
-        }
-        starts
-    }
-
-    fn at(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
-        let entry = |index: u32| self.entries.get(index as usize);
-        std::iter::successors(entry(self.heads[row]), move |[_, next]| entry(*next))
-            .map(|&[code, _]| (code as usize % 2, code as usize / 2))
-    }
-}
-
-/// An edge, always taken from its lower end. Its pairs are a column and a depth.
-#[derive(Clone, Copy)]
-struct Edge {
-    bottom: f64,
-    start: [f64; 2],
-    slope: [f64; 2],
-}
-
-impl Edge {
-    #[inline]
-    fn new(low: [f64; 3], high: [f64; 3]) -> Self {
-        // An edge that lies along the rows is never cut, but its slope must stay finite.
-        let rise = high[1] - low[1];
-        let per_row = 1.0 / if rise > 1e-100 { rise } else { 1e-100 };
-        Self {
-            bottom: low[1],
-            start: [low[0], low[2]],
-            slope: [(high[0] - low[0]) * per_row, (high[2] - low[2]) * per_row],
-        }
-    }
-
-    #[inline]
-    fn at(&self, y: f64) -> [f64; 2] {
-        let rise = y - self.bottom;
-        [self.start[0] + rise * self.slope[0], self.start[1] + rise * self.slope[1]]
-    }
-}
-
-struct Triangle {
-    long: Edge,
-    short: [Edge; 2],
-    top: f64,
-    /// The crossings' flags where the long edge is on the left.
-    flags: u64,
-}
-
-impl Triangle {
-    #[inline]
-    fn new(corners: [[f64; 3]; 3], mesh: usize) -> Self {
-        // Ranks by comparison and not by swapping, since no branch on them can be predicted.
-        let above = |a: usize, b: usize| usize::from(corners[a][1] > corners[b][1]);
-        let (ab, ac, bc) = (above(0, 1), above(0, 2), above(1, 2));
-        let mut sorted = corners;
-        sorted[ab + ac] = corners[0];
-        sorted[1 - ab + bc] = corners[1];
-        sorted[2 - ac - bc] = corners[2];
-        let [low, middle, high] = sorted;
-        let is_even = (ab + ac + bc) % 2 == 0;
-        Self {
-            long: Edge::new(low, high),
-            short: [Edge::new(low, middle), Edge::new(middle, high)],
-            top: high[1],
-            flags: (u64::from(is_even) * Crossing::LEAVING) | (mesh as u64 * Crossing::SECOND_MESH),
-        }
-    }
-
-    /// The ends of the cut at row `y`: on the long edge, then on a short one.
-    #[inline]
-    fn cut(&self, y: f64) -> [[f64; 2]; 2] {
-        [self.long.at(y), self.short[usize::from(y >= self.short[1].bottom)].at(y)]
-    }
+    Ok(work)
 }
 
 /// The crossings of one row, as they are gathered.
 struct Row {
-    limit: f64,
     counts: Vec<u32>,
     bundles: Vec<Vec<Layer>>,
     touched: Vec<usize>,
+    /// The mesh that has most of the crossings on a ray with too many.
+    overflow: Option<Side>,
 }
 
 impl Row {
     fn new(columns: usize) -> Self {
         let bundles = columns.div_ceil(LANES);
         Self {
-            limit: columns as f64,
             counts: vec![0; bundles * LANES],
             bundles: vec![Vec::new(); bundles],
             touched: Vec::new(),
+            overflow: None,
         }
     }
 
     /// Adds a crossing for each ray that passes between the ends, and returns how many did.
     #[inline]
-    fn add(&mut self, [from, to]: [[f64; 2]; 2], flags: u64) -> u64 {
-        let (start, end) = (ceiling(from[0], self.limit), ceiling(to[0], self.limit));
-        if start == end {
-            return 0;
-        }
-        let flags = flags ^ (u64::from(end < start) * Crossing::LEAVING);
+    fn add(&mut self, &Segment { ends: [from, to], columns: [start, end] }: &Segment, mesh: u64) -> u64 {
+        let flags = (u64::from(start < end) * Crossing::LEAVING) | mesh;
         let slope = (to[1] - from[1]) / (to[0] - from[0]);
         for column in start.min(end)..start.max(end) {
             let depth = from[1] + (f64::from(column) - from[0]) * slope;
             let (column, bundle) = (column as usize, column as usize / LANES);
             let (layers, count) = (&mut self.bundles[bundle], self.counts[column] as usize);
             if count == layers.len() {
+                if count == MAX_CROSSINGS {
+                    self.overflow.get_or_insert_with(|| deeper_side(layers, column % LANES));
+                    break;
+                }
                 if count == 0 {
                     self.touched.push(bundle);
                 }
@@ -246,6 +126,12 @@ impl Row {
     }
 }
 
+#[cold]
+fn deeper_side(layers: &[Layer], lane: usize) -> Side {
+    let of_reference = layers.iter().filter(|layer| layer[lane].steps()[0] != 0.0).count();
+    if of_reference > layers.len() / 2 { Side::Reference } else { Side::Candidate }
+}
+
 fn sort_lanes(layers: &mut [Layer]) {
     if layers.len() > MAX_NETWORK_DEPTH {
         for lane in 0..LANES {
@@ -266,5 +152,35 @@ fn sort_lanes(layers: &mut [Layer]) {
             }
         }
         layers[next] = carried;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Rays pass exactly through every vertex and along every edge of an octahedron with whole-number corners.
+    #[test]
+    fn a_ray_through_an_edge_or_a_vertex_crosses_once() {
+        let vertices = vec![[1., 5., 0.], [5., 1., 0.], [9., 5., 0.], [5., 9., 0.], [5., 5., 4.], [5., 5., -4.]];
+        let triangles = (0..4).flat_map(|a| [[a, (a + 1) % 4, 4], [(a + 1) % 4, a, 5]]).collect();
+        let axes = [[1., 0., 0.], [0., 1., 0.], [0., 0., 1.]];
+        let lattice = Lattice { origin: [0.0; 3], axes, shift: [0.0; 3], size: [11, 11] };
+        let mut lengths = [[0.0; 16]; 11];
+        let measure = |bundle: Bundle| {
+            for lane in 0..LANES {
+                let ray =
+                    bundle.layers.iter().map(|layer| layer[lane]).filter(|crossing| crossing.0 != Crossing::NONE.0);
+                assert_eq!(ray.clone().map(|crossing| crossing.steps()[0]).sum::<f64>(), 0.0);
+                lengths[bundle.row][bundle.first_column + lane] = ray.map(|c| -c.steps()[0] * c.depth()).sum();
+            }
+        };
+        cast([&Mesh { vertices, triangles }, &Mesh::default()], &lattice, measure).unwrap();
+        for (row, lengths) in lengths.iter().enumerate() {
+            for (column, length) in lengths.iter().enumerate() {
+                let expected = 2 * 4_usize.saturating_sub(row.abs_diff(5) + column.abs_diff(5));
+                assert!((length - expected as f64).abs() < 1e-12, "ray {column}, {row} is {length} long");
+            }
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Closes meshes that only look open: split vertices, repeated or reversed triangles, hairline cracks.
 
 use super::groups::Groups;
+use super::shells::Shells;
 use super::solid::is_closed;
 use super::{Hole, IouError, Side};
 use crate::mesh::vector::{self, Vector};
@@ -45,12 +46,27 @@ pub(super) fn close(mesh: &Mesh, side: Side) -> Result<Mesh, IouError> {
     Err(describe_holes(&mesh, &rim, side))
 }
 
-/// One side of a surface that has each triangle facing both ways, if that side is closed.
-pub(super) fn single_sided(mesh: &Mesh) -> Option<Mesh> {
-    let mut mesh = mesh.welded();
-    mesh.triangles = without_repeats(&mesh.triangles, Repeats::One);
-    align_neighbors(&mut mesh);
-    is_closed(&mesh.triangles).then_some(mesh)
+/// The mesh with just one side of the shells that have each triangle facing both ways, if that side is closed.
+pub(super) fn single_sided(mesh: &Mesh, shells: &Shells) -> Option<Mesh> {
+    let is_flat = |triangle: &[u32; 3]| shells.volumes[shells.of_triangle(*triangle)] == 0.0;
+    let (flat, sound): (Vec<_>, Vec<_>) = mesh.triangles.iter().copied().partition(is_flat);
+    let mut single = Mesh { vertices: mesh.vertices.clone(), triangles: flat }.welded();
+    single.triangles = without_repeats(&single.triangles, Repeats::One);
+    align_neighbors(&mut single);
+    if !is_closed(&single.triangles) {
+        return None;
+    }
+    if !sound.is_empty() {
+        // Within sound shells, such a shell is a cavity and the insert that fills it. So it must not become a cavity.
+        let shells = Shells::of(&single);
+        let inward =
+            single.triangles.iter_mut().filter(|triangle| shells.volumes[shells.of_triangle(**triangle)] < 0.0);
+        inward.for_each(|triangle| triangle.swap(1, 2));
+        let first = single.vertices.len() as u32;
+        single.vertices.extend(&mesh.vertices);
+        single.triangles.extend(sound.iter().map(|triangle| triangle.map(|corner| corner + first)));
+    }
+    Some(single)
 }
 
 fn has_three_corners(&[a, b, c]: &[u32; 3]) -> bool {

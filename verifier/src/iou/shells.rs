@@ -21,8 +21,7 @@ impl Shells {
     pub(super) fn of(mesh: &Mesh) -> Self {
         let mut groups = Groups::new(mesh.vertices.len());
         for &[a, b, c] in &mesh.triangles {
-            groups.join(a, b);
-            groups.join(a, c);
+            groups.join_three(a, b, c);
         }
         let (of_vertex, count) = groups.into_labels();
         let mut apexes = vec![None; count];
@@ -106,7 +105,7 @@ impl Shells {
             let first = probes.partition_point(|probe| probe.point[0] < low);
             for (index, probe) in probes.iter().enumerate().skip(first).take_while(|(_, probe)| probe.point[0] <= high)
             {
-                if self.volumes[shell].abs() > self.volumes[probe.shell].abs()
+                if self.volumes[shell].abs() > self.volumes[probe.shell].abs() * (1.0 + NOISE)
                     && let Some(step) = crossing_above(probe.point, corners)
                 {
                     crossings.push((index, shell, step));
@@ -133,7 +132,7 @@ struct Probe {
 
 fn oblique_from(mesh: &Mesh) -> impl Fn(Vector) -> Vector {
     let (origin, axes) = (mesh.corners(mesh.triangles[0])[0], oblique_axes(0));
-    move |point| axes.map(|axis| vector::dot(axis, vector::sub(point, origin)))
+    move |point| vector::transform(&axes, vector::sub(point, origin))
 }
 
 /// The winding step where the ray from `point` along the third axis meets the triangle, if it does.

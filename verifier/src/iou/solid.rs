@@ -10,20 +10,15 @@ use crate::mesh::Mesh;
 /// A closed mesh whose outermost shells face outward. Its inside is wherever its winding number is not zero.
 pub(super) struct Solid<'a> {
     pub(super) mesh: Cow<'a, Mesh>,
-    /// The integral of the winding number: the exact volume, unless shells overlap. Zero if nothing is enclosed.
+    /// The integral of the winding number: the exact volume, unless shells overlap.
     pub(super) wound_volume: f64,
 }
 
 impl<'a> Solid<'a> {
-    /// The reference and the candidate. Only the candidate may be empty.
     pub(super) fn pair(reference: &'a Mesh, candidate: &'a Mesh) -> Result<[Self; 2], IouError> {
         let (reference, candidate) =
             rayon::join(|| Self::new(reference, Side::Reference), || Self::new(candidate, Side::Candidate));
-        let reference = reference?;
-        if reference.wound_volume == 0.0 {
-            return Err(IouError::Empty { side: Side::Reference });
-        }
-        Ok([reference, candidate?])
+        Ok([reference?, candidate?])
     }
 
     fn new(mesh: &'a Mesh, side: Side) -> Result<Self, IouError> {
@@ -35,7 +30,7 @@ impl<'a> Solid<'a> {
         let shells = Shells::of(&closed);
         // A surface that is drawn from both sides cancels itself.
         if shells.has_flat_shell()
-            && let Some(single) = repair::single_sided(&closed)
+            && let Some(single) = repair::single_sided(&closed, &shells)
         {
             let shells = Shells::of(&single);
             return Ok(Self::facing_outward(Cow::Owned(single), &shells));
@@ -53,8 +48,13 @@ impl<'a> Solid<'a> {
             }
         }
         let volumes = shells.volumes.iter().zip(inverted).map(|(&volume, flip)| if flip { -volume } else { volume });
-        Self { mesh, wound_volume: volumes.sum::<f64>().max(0.0) }
+        Self { mesh, wound_volume: volumes.sum() }
     }
+}
+
+/// Refuses a reference whose volume is mere rounding for its area. There would be nothing to take a share of.
+pub(super) fn require_volume(volume: f64, area: f64) -> Result<(), IouError> {
+    if volume > 1e-11 * area.powf(1.5) { Ok(()) } else { Err(IouError::Empty { side: Side::Reference }) }
 }
 
 /// Whether every edge is run along equally often in both directions.

@@ -7,6 +7,7 @@ use super::{MAX_TRIANGLES, Mesh, MeshProblem};
 
 const HEADER: usize = 84;
 const RECORD: usize = 50;
+const RECORDS_AT_ONCE: usize = 256;
 /// A header's count is only a claim, so no more room than this is set aside on its word.
 const MAX_RESERVED: usize = 1 << 21;
 
@@ -25,14 +26,9 @@ fn binary(input: &mut Input) -> Result<Mesh, MeshProblem> {
     let reserved = count.min(MAX_RESERVED);
     let mut mesh = Mesh { vertices: Vec::with_capacity(reserved / 2 + 2), triangles: Vec::with_capacity(reserved) };
     let mut welder = Welder::new(reserved / 2 + 2);
-    for _ in 0..count {
-        let numbers = input.take(RECORD)?.as_chunks().0;
-        let mut triangle = [0; 3];
-        for (corner, first) in triangle.iter_mut().zip([3, 6, 9]) {
-            let number = |axis: usize| f64::from(f32::from_le_bytes(numbers[first + axis]));
-            *corner = welder.index([number(0), number(1), number(2)], &mut mesh.vertices);
-        }
-        mesh.triangles.push(triangle);
+    while mesh.triangles.len() < count {
+        let records = input.take(RECORD * (count - mesh.triangles.len()).min(RECORDS_AT_ONCE))?.as_chunks().0;
+        welder.extend(&mut mesh, records.iter().map(corners));
         check_size(&mesh)?;
     }
     // Some writers pad the file. Anything else after the last triangle is geometry that the count leaves out.
@@ -41,6 +37,14 @@ fn binary(input: &mut Input) -> Result<Mesh, MeshProblem> {
         return Err(MeshProblem::Malformed(format!("the header counts {count} triangles, but more data follows them")));
     }
     Ok(mesh)
+}
+
+/// A record is a normal, three corners and two spare bytes.
+#[inline]
+fn corners(record: &[u8; RECORD]) -> [[f64; 3]; 3] {
+    let number = |index: usize| f64::from(f32::from_le_bytes(record.as_chunks().0[index]));
+    let point = |first: usize| [number(first), number(first + 1), number(first + 2)];
+    [point(3), point(6), point(9)]
 }
 
 fn text(input: &mut Input) -> Result<Mesh, MeshProblem> {

@@ -32,6 +32,16 @@ pub(crate) fn length(a: Vector) -> f64 {
     dot(a, a).sqrt()
 }
 
+#[inline]
+pub(crate) fn transform(rows: &[Vector; 3], a: Vector) -> Vector {
+    [dot(rows[0], a), dot(rows[1], a), dot(rows[2], a)]
+}
+
+#[inline]
+pub(crate) fn determinant([a, b, c]: [Vector; 3]) -> f64 {
+    dot(a, cross(b, c))
+}
+
 /// The triangle's normal, twice as long as the triangle's area.
 #[inline]
 pub(crate) fn normal([a, b, c]: [Vector; 3]) -> Vector {

@@ -1,6 +1,7 @@
 //! The records that follow the header.
 
 use super::header::{self, Element, Encoding, Role, Scalar};
+use super::usual;
 use crate::mesh::lines::{Input, Words};
 use crate::mesh::polygon::Faces;
 use crate::mesh::read::check_size;
@@ -12,6 +13,9 @@ pub(in crate::mesh) fn read(input: &mut Input) -> Result<Mesh, MeshProblem> {
     let mut faces = Faces::default();
     for element in &elements {
         let mut left = element.count;
+        if encoding == Encoding::LittleEndian {
+            left -= usual::read(input, element, &mut mesh)?;
+        }
         while left > 0 {
             if encoding == Encoding::Text {
                 let mut words = input.line()?.ok_or(MeshProblem::Truncated)?;

@@ -24,6 +24,17 @@ pub(super) enum Scalar {
     F64,
 }
 
+impl Scalar {
+    pub(super) fn size(self) -> usize {
+        match self {
+            Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::F64 => 8,
+        }
+    }
+}
+
 /// What a property means for the solid.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {

@@ -2,5 +2,6 @@
 
 mod body;
 mod header;
+mod usual;
 
 pub(super) use body::read;

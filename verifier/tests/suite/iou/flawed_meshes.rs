@@ -113,6 +113,30 @@ fn a_surface_drawn_from_both_sides_is_one_solid() {
 }
 
 #[test]
+fn one_shell_drawn_from_both_sides_is_material_wherever_it_lies() {
+    let two_sided = |mesh: &Mesh| joined(&[mesh, &inverted(mesh)]).welded();
+    assert_iou(&cube(10.0), &joined(&[&cube(10.0), &two_sided(&cuboid([20.0; 3], [30.0; 3]))]), 0.5);
+    assert_iou(&cube(10.0), &joined(&[&hollow(), &cuboid([1.0; 3], [9.0; 3])]).welded(), 1.0);
+}
+
+#[test]
+fn a_shell_with_an_inside_out_lobe_counts_both_lobes() {
+    for side in [10.0_f64, 9.0] {
+        let lobes = joined(&[&cube(10.0), &inverted(&cuboid([10.0; 3], [10.0 + side; 3]))]).welded();
+        assert_iou(&cube(10.0), &lobes, 1000.0 / (1000.0 + side.powi(3)));
+        assert_iou(&lobes, &cube(10.0), 1000.0 / (1000.0 + side.powi(3)));
+    }
+}
+
+#[test]
+fn a_mesh_with_too_many_layers_is_refused() {
+    let repeated = |times| Mesh { triangles: cube(10.0).triangles.repeat(times), ..cube(10.0) };
+    assert!(matches!(compare(&cube(10.0), &repeated(5000)), Err(IouError::TooDeep { side: Side::Candidate })));
+    assert!(matches!(compare(&repeated(501), &cube(10.0)), Err(IouError::TooDeep { side: Side::Reference })));
+    assert_is_the_cube(&repeated(40));
+}
+
+#[test]
 fn solids_that_share_a_face_are_one_solid() {
     let halves = joined(&[&cuboid([0.0; 3], [10.0, 10.0, 5.0]), &cuboid([0.0, 0.0, 5.0], [10.0; 3])]);
     assert_is_the_cube(&halves.welded());
@@ -158,7 +182,10 @@ fn a_distant_speck_does_not_turn_a_hole_into_a_crack() {
 
 #[test]
 fn an_empty_candidate_scores_zero_and_an_empty_reference_is_refused() {
-    for nothing in [Mesh::default(), cuboid([0.0; 3], [10.0, 10.0, 0.0])] {
+    let flat = cuboid([0.0; 3], [10.0, 10.0, 0.0]);
+    let tilted = mapped(&flat, |[x, y, _]| [x, y, 0.3 * x + 0.7 * y]);
+    let tray = Mesh { triangles: cube(10.0).triangles[2..].to_vec(), ..cube(10.0) };
+    for nothing in [Mesh::default(), flat, tilted, joined(&[&tray, &inverted(&tray)]).welded()] {
         assert_near(assert_iou(&cube(10.0), &nothing, 0.0).missing_volume, 1000.0, 1e-6);
         assert!(matches!(compare(&nothing, &cube(10.0)), Err(IouError::Empty { side: Side::Reference })));
     }

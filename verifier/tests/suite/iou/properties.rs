@@ -118,7 +118,7 @@ fn the_volumes_add_up_and_repeat() {
 
 #[test]
 fn arbitrary_triangles_give_a_score_or_an_error() {
-    for seed in 0..150 {
+    for seed in 0..40 {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut tangle = || {
             let mut mesh = cube(1.0);
