@@ -187,6 +187,7 @@ fn bad_files_are_refused_with_their_cause() {
     assert_refused("a.obj", vec![b'#'; 17 << 20], "longer than 16 MiB");
     assert_refused("a.ply", text_ply().replace("vertex 8", "vertex 4000000000"), "more than 16000000");
     assert_refused("a.ply", text_ply().replace("short z", "short w"), "lack x, y or z");
+    assert_refused("a.ply", text_ply().replace("element face", "element\u{a0}face"), "line 9: expected a keyword");
     let mut stl = written("a.stl", &cube(2.0));
     stl[80] = 6;
     assert_refused("a.stl", &stl, "counts 6 triangles, but more data follows");

@@ -93,7 +93,9 @@ pub(super) fn read(input: &mut Input) -> Result<(Encoding, Vec<Element>), MeshPr
                 declarations += 1;
             }
             b"end_header" => break,
-            _ => {}
+            // Besides `comment` and `obj_info`, old exporters sign the header with a bare line.
+            word if word.iter().all(u8::is_ascii_graphic) => {}
+            word => return Err(Words { rest: word, line: words.line }.expected("a keyword such as element")),
         }
         if declarations > MAX_DECLARATIONS {
             return Err(words.problem(format!("more than {MAX_DECLARATIONS} elements and properties")));
