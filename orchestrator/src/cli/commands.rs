@@ -27,6 +27,8 @@ enum Command {
     Report(super::report::Args),
     Audit(super::audit::Args),
     Clean(super::clean::Args),
+    #[command(subcommand)]
+    Verify(super::verify::Args),
     #[command(subcommand, hide = true)]
     Inside(super::inside::Args),
 }
@@ -42,6 +44,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Report(args) => super::report::run(args),
         Command::Audit(args) => super::audit::run(args),
         Command::Clean(args) => block_on(super::clean::run(args)),
+        Command::Verify(args) => super::verify::run(args),
         Command::Inside(args) => super::inside::run(args),
     }
 }

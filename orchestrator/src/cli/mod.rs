@@ -15,5 +15,6 @@ mod run;
 mod setup;
 mod status;
 mod terminal;
+mod verify;
 
 pub use commands::main;

@@ -10,3 +10,4 @@ mod search;
 mod session;
 mod support;
 mod trial;
+mod verify_iou;

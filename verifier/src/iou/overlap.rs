@@ -11,7 +11,7 @@ use super::{IouError, Side};
 use crate::mesh::Mesh;
 
 /// Measuring stops once the error is below this.
-const TARGET_ERROR: f64 = 0.001;
+pub const TARGET_ERROR: f64 = 0.001;
 /// The target on a refined lattice. Each further look at the error is a chance to stop on one that is low by luck.
 const LATER_TARGET: f64 = 0.0007;
 /// Columns and rows of rays across the reference's diameter. Cutting the meshes along a row costs far more than the

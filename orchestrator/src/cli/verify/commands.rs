@@ -1,0 +1,15 @@
+use anyhow::Result;
+
+use crate::cli::terminal::Exit;
+
+/// Grades CAD work
+#[derive(clap::Subcommand)]
+pub enum Args {
+    Iou(super::iou::Args),
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    match args {
+        Args::Iou(args) => super::iou::run(args),
+    }
+}

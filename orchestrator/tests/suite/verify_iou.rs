@@ -1,0 +1,60 @@
+//! `trueup verify iou`.
+
+use crate::support::Lab;
+
+/// A box from the origin to (`length`, 30, 5), without its last faces if `faces` is under 6.
+fn plate(length: u32, faces: usize) -> String {
+    let corners =
+        (0..8).map(|bits| format!("v {} {} {}\n", (bits & 1) * length, (bits >> 1 & 1) * 30, (bits >> 2) * 5));
+    let quads = ["1 3 4 2", "1 2 6 5", "3 7 8 4", "1 5 7 3", "2 4 8 6", "5 6 8 7"];
+    corners.chain(quads[..faces].iter().map(|quad| format!("f {quad}\n"))).collect()
+}
+
+fn lab() -> Lab {
+    let lab = Lab::empty();
+    lab.write("whole.obj", &plate(40, 6));
+    lab.write("short.OBJ", &plate(30, 6));
+    lab.write("open.obj", &plate(40, 5));
+    lab
+}
+
+#[track_caller]
+fn assert_near(value: &serde_json::Value, expected: f64, tolerance: f64) {
+    assert!((value.as_f64().unwrap() - expected).abs() <= tolerance, "{value} is not {expected} ± {tolerance}");
+}
+
+#[test]
+fn it_gives_the_iou_and_its_error() {
+    let lab = lab();
+    lab.trueup("verify iou whole.obj short.OBJ").exits(0).says("IoU 0.7500 ± 0.000");
+    let json = lab.trueup("verify iou whole.obj short.OBJ --json").exits(0).json();
+    assert_eq!(json.as_object().unwrap().keys().collect::<Vec<_>>(), ["iou", "error"]);
+    assert_near(&json["iou"], 0.75, json["error"].as_f64().unwrap());
+}
+
+#[test]
+fn details_say_what_is_missing_and_where() {
+    let lab = lab();
+    lab.trueup("verify iou whole.obj short.OBJ --details")
+        .exits(0)
+        .says("Missing: 1500; largest piece 2")
+        .says("Surplus: 0; no piece");
+    let json = lab.trueup("verify iou whole.obj short.OBJ --details --json").exits(0).json();
+    assert_near(&json["missing_volume"], 1500.0, 1.0);
+    assert_near(&json["largest_pieces"]["missing"]["center"][0], 35.0, 0.3);
+    assert_near(&json["surface_distance"]["reference_to_candidate"]["max"], 10.0, 1e-9);
+}
+
+#[test]
+fn bad_input_names_the_file_and_exits_2() {
+    let lab = lab();
+    for files in ["open.obj whole.obj", "whole.obj open.obj"] {
+        let ran = lab.trueup(&format!("verify iou {files} --json")).exits(2).says("error: open.obj: the ");
+        assert_eq!(
+            ran.says("between (0.0, 0.0, 5.0) and (40.0, 30.0, 5.0)").says("hint: close the surface").stdout,
+            ""
+        );
+    }
+    lab.trueup("verify iou whole.obj gone.stl").exits(2).says("gone.stl: No such file");
+    lab.trueup("verify iou whole.obj part.3mf").exits(2).says("part.3mf").says(".FCStd");
+}
