@@ -1,0 +1,2 @@
+#!/bin/bash
+freecadcmd -P /solution -c "import bracket; bracket.padded(pads=12)"

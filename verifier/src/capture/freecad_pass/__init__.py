@@ -1,0 +1,1 @@
+"""Measures a model inside FreeCAD. The Rust side asks the questions and judges the answers."""

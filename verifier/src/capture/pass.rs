@@ -1,0 +1,181 @@
+//! A model held open in FreeCAD.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::process::Process;
+use super::{Answer, Error, Measured, Model, Query, Response, Tessellation};
+use crate::mesh::Mesh;
+
+/// The largest model, once unpacked.
+const MOST_BYTES: u64 = 512 << 20;
+const STEP_LIMIT: Duration = Duration::from_secs(120);
+const PROBE_LIMIT: Duration = Duration::from_secs(30);
+/// Under Harbor's default of 600 s for a verifier, so that a slow model is scored and not taken for a broken grader.
+const PASS_LIMIT: Duration = Duration::from_secs(420);
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Format {
+    FreeCad,
+    Step,
+}
+
+impl Format {
+    /// By the file's extension, in any letter case.
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "fcstd" => Some(Self::FreeCad),
+            "step" | "stp" => Some(Self::Step),
+            _ => None,
+        }
+    }
+
+    fn file_name(self) -> &'static str {
+        match self {
+            Self::FreeCad => "model.FCStd",
+            Self::Step => "model.step",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    /// Labels of the parts whose editability is not judged.
+    pub exclude: Vec<String>,
+    /// Folders that FreeCAD must not reach, wherever they are.
+    pub hidden: Vec<PathBuf>,
+}
+
+struct Session {
+    process: Process,
+    scratch: TempDir,
+}
+
+pub struct Pass {
+    file: PathBuf,
+    setup: Setup,
+    session: Option<Session>,
+    deadline: Instant,
+}
+
+impl Pass {
+    /// Reopens `file` in a fresh FreeCAD and rebuilds every object.
+    pub fn open(file: &Path, setup: &Setup) -> Result<Measured<(Self, Model)>, Error> {
+        let deadline = Instant::now() + PASS_LIMIT;
+        let mut pass = Self { file: file.to_owned(), setup: setup.clone(), session: None, deadline };
+        Ok(pass.reopen()?.map(|model| (pass, model)))
+    }
+
+    /// The surface of all parts.
+    pub fn mesh(&mut self) -> Result<Measured<(Mesh, Tessellation)>, Error> {
+        let name = "mesh.stl";
+        let made = self.call::<Tessellation>(&json!({"request": "mesh", "path": name}), STEP_LIMIT)?;
+        Ok(made.and_then(|tessellation| {
+            let path = self.session.as_ref().ok_or("FreeCAD crashed")?.scratch.path().join(name);
+            Ok((read_moved(&path, tessellation.offset)?, tessellation))
+        }))
+    }
+
+    /// The area of a part's surface that each step of its history made.
+    pub fn attribute(&mut self, part: &str) -> Result<Measured<BTreeMap<String, f64>>, Error> {
+        self.call(&json!({"request": "attribute", "part": part}), STEP_LIMIT)
+    }
+
+    /// Sets a dimension, measures, and sets it back.
+    pub fn probe(&mut self, dimension: &str, value: f64) -> Result<Response, Error> {
+        let response = self.call(&json!({"request": "probe", "name": dimension, "value": value}), PROBE_LIMIT)?;
+        Ok(response.unwrap_or_else(|why| Response::Broke { why }))
+    }
+
+    /// The solids of one part, or of all, as BREP text.
+    pub fn export(&mut self, part: Option<&str>) -> Result<Measured<String>, Error> {
+        self.call(&json!({"request": "export", "part": part}), STEP_LIMIT)
+    }
+
+    /// `before` is the exported shape that a difference is taken against.
+    pub fn ask(&mut self, query: &Query, before: Option<&str>) -> Result<Measured<Answer>, Error> {
+        let request = json!({"request": "ask", "changes": query.with, "question": query.question, "before": before});
+        self.call(&request, STEP_LIMIT)
+    }
+
+    /// Makes the next request start from the saved file again.
+    pub fn reset(&mut self) {
+        self.session = None;
+    }
+
+    fn call<T: DeserializeOwned>(&mut self, request: &Value, limit: Duration) -> Result<Measured<T>, Error> {
+        if Instant::now() >= self.deadline {
+            return Ok(Err(format!("the model used up its {} s in FreeCAD", PASS_LIMIT.as_secs())));
+        }
+        if !self.session.as_ref().is_some_and(|session| session.process.is_sound)
+            && let Err(why) = self.reopen()?
+        {
+            return Ok(Err(why));
+        }
+        let limit = self.within_deadline(limit);
+        self.session.as_mut().map_or(Ok(Err("FreeCAD crashed".into())), |session| session.process.call(request, limit))
+    }
+
+    fn within_deadline(&self, limit: Duration) -> Duration {
+        limit.min(self.deadline.saturating_duration_since(Instant::now()))
+    }
+
+    fn reopen(&mut self) -> Result<Measured<Model>, Error> {
+        self.session = None;
+        let name = match screen(&self.file) {
+            Ok(format) => format.file_name(),
+            Err(why) => return Ok(Err(why)),
+        };
+        let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
+        // Written anew, because a copy would keep permissions that may shut out FreeCAD's user.
+        let bytes = fs::read(&self.file).map_err(Error::io(&self.file))?;
+        fs::write(scratch.path().join(name), bytes).map_err(Error::io(scratch.path()))?;
+        let mut process = Process::start(scratch.path(), &self.setup.hidden)?;
+        let request = json!({"request": "open", "path": scratch.path().join(name), "exclude": self.setup.exclude});
+        let opened = process.call::<Model>(&request, self.within_deadline(STEP_LIMIT))?;
+        let model = opened.map(|model| Model { freecad: process.version.clone(), ..model });
+        self.session = model.is_ok().then_some(Session { process, scratch });
+        Ok(model.map_err(|why| format!("it does not open and rebuild: {why}")))
+    }
+}
+
+/// The surface of a STEP or FCStd file, after a full rebuild.
+pub fn mesh_of(file: &Path) -> Result<Mesh, Error> {
+    let (mut pass, _) = Pass::open(file, &Setup::default())?.map_err(|why| Error::file(file, why))?;
+    Ok(pass.mesh()?.map_err(|why| Error::file(file, why))?.0)
+}
+
+/// Turns away what FreeCAD would choke on, or would open in part without a word, as it does a truncated archive.
+fn screen(path: &Path) -> Measured<Format> {
+    let format = Format::of(path).ok_or("it is neither an FCStd nor a STEP file")?;
+    let metadata = fs::metadata(path).map_err(|error| format!("it cannot be read: {error}"))?;
+    if !metadata.is_file() {
+        return Err("it is not a file".into());
+    }
+    let file = fs::File::open(path).map_err(|error| format!("it cannot be read: {error}"))?;
+    let mut bytes = u128::from(metadata.len());
+    if format == Format::FreeCad {
+        let damaged = |why: String| format!("it is damaged or is no FreeCAD document ({why}); save it again");
+        let archive = zip::ZipArchive::new(file).map_err(|error| damaged(error.to_string()))?;
+        archive.index_for_name("Document.xml").ok_or_else(|| damaged("no Document.xml".into()))?;
+        bytes = bytes.max(archive.decompressed_size().unwrap_or_default());
+    }
+    if bytes > MOST_BYTES.into() {
+        return Err(format!("it holds more than {} MB", MOST_BYTES >> 20));
+    }
+    Ok(format)
+}
+
+fn read_moved(path: &Path, offset: [f64; 3]) -> Measured<Mesh> {
+    let mut mesh = Mesh::read(path).map_err(|error| format!("its surface cannot be meshed: {}", error.problem))?;
+    for vertex in &mut mesh.vertices {
+        *vertex = std::array::from_fn(|axis| vertex[axis] + offset[axis]);
+    }
+    Ok(mesh)
+}

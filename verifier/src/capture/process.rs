@@ -1,0 +1,135 @@
+//! A confined `freecadcmd` that answers requests.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::confine::{self, Closed, Limits};
+use super::{Error, Measured};
+
+macro_rules! scripts {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("freecad_pass/", $name)))),*] };
+}
+
+const SCRIPTS: [(&str, &str); 8] = scripts!(
+    "__init__.py",
+    "dimensions.py",
+    "document.py",
+    "errors.py",
+    "geometry.py",
+    "measures.py",
+    "serve.py",
+    "simulation.py"
+);
+const START: &str =
+    "import sys; sys.path.insert(0, '.'); from freecad_pass import serve; sys.path.pop(0); serve.main()";
+const START_LIMIT: Duration = Duration::from_secs(120);
+const READY: &str = "trueup-ready ";
+const LOG: &str = "freecad.log";
+
+/// The `freecadcmd` of `TRUEUP_FREECAD`, else the one on `PATH`.
+pub fn find_freecad() -> Result<PathBuf, Error> {
+    let folders = match env::var_os("TRUEUP_FREECAD").filter(|prefix| !prefix.is_empty()) {
+        Some(prefix) => vec![Path::new(&prefix).join("bin")],
+        None => env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect(),
+    };
+    folders.iter().find_map(|folder| folder.join("freecadcmd").canonicalize().ok()).ok_or(Error::NoFreeCad)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Reply<T> {
+    Done(T),
+    Failed(String),
+    Missing(String),
+}
+
+pub(super) struct Process {
+    child: Child,
+    lines: Receiver<String>,
+    pub version: String,
+    /// False once FreeCAD has crashed, hung or lost its place in the exchange.
+    pub is_sound: bool,
+    _closed: Closed,
+}
+
+impl Process {
+    pub fn start(scratch: &Path, hidden: &[PathBuf]) -> Result<Self, Error> {
+        let program = find_freecad()?;
+        let prefix = program.ancestors().nth(2).ok_or(Error::NoFreeCad)?;
+        let log = prepare(scratch).map_err(Error::io(scratch))?;
+        let mut command = Command::new(&program);
+        command
+            .args(["-c", START])
+            .current_dir(scratch)
+            .env_clear()
+            .env("PATH", format!("{}/bin:/usr/local/bin:/usr/bin:/bin", prefix.display()))
+            .envs([("HOME", scratch), ("TMPDIR", scratch)])
+            .envs([("LC_ALL", "C.UTF-8"), ("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(log)
+            .process_group(0);
+        let (mut child, closed) = confine::spawn(&mut command, &Limits { prefix, scratch, hidden })?;
+
+        let (sender, lines) = mpsc::sync_channel(1);
+        if let Some(stdout) = child.stdout.take() {
+            thread::spawn(move || {
+                BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|l| sender.send(l))
+            });
+        }
+        let mut process = Self { child, lines, version: String::new(), is_sound: true, _closed: closed };
+        process.version = std::iter::from_fn(|| process.lines.recv_timeout(START_LIMIT).ok())
+            .find_map(|line| line.strip_prefix(READY).map(str::to_owned))
+            .ok_or_else(|| Error::Start { program, why: last_line(&scratch.join(LOG)) })?;
+        Ok(process)
+    }
+
+    pub fn call<T: DeserializeOwned>(&mut self, request: &Value, limit: Duration) -> Result<Measured<T>, Error> {
+        if let Some(stdin) = &mut self.child.stdin {
+            // A broken pipe shows below, as a reply that never comes.
+            let _ = stdin.write_all(format!("{request}\n").as_bytes());
+        }
+        let why = match self.lines.recv_timeout(limit).map(|line| serde_json::from_str(&line)) {
+            Ok(Ok(Reply::Done(value))) => return Ok(Ok(value)),
+            Ok(Ok(Reply::Failed(why))) => return Ok(Err(why)),
+            Ok(Ok(Reply::Missing(program))) => return Err(Error::MissingProgram(program)),
+            Ok(Err(error)) => format!("FreeCAD gave an unreadable answer ({error})"),
+            Err(RecvTimeoutError::Timeout) => format!("FreeCAD was still busy after {} s", limit.as_secs()),
+            Err(RecvTimeoutError::Disconnected) => "FreeCAD crashed".to_owned(),
+        };
+        self.is_sound = false;
+        Ok(Err(why))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        let _ = self.child.wait();
+    }
+}
+
+/// Writes the scripts, and returns the file for FreeCAD's own output.
+fn prepare(scratch: &Path) -> std::io::Result<fs::File> {
+    let package = scratch.join("freecad_pass");
+    fs::create_dir(&package)?;
+    for (name, text) in SCRIPTS {
+        fs::write(package.join(name), text)?;
+    }
+    fs::File::create(scratch.join(LOG))
+}
+
+fn last_line(log: &Path) -> String {
+    let text = fs::read_to_string(log).unwrap_or_default();
+    text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it printed nothing").to_owned()
+}

@@ -1,0 +1,17 @@
+//! Judges a captured model: the nine checks, and how editable it is.
+
+mod checks;
+mod examine;
+mod fidelity;
+mod history;
+mod leverage;
+mod parametric;
+mod words;
+
+pub use checks::{DEFAULT_MIN_IOU, ModelCheck, Standard, Verdict};
+pub use examine::{Plan, examine};
+pub use fidelity::Fidelity;
+pub(crate) use fidelity::describe_piece;
+pub use leverage::dimension_drives;
+pub use parametric::{Editability, Parametric};
+pub(crate) use words::listed;
