@@ -2,5 +2,7 @@
 
 mod commands;
 mod iou;
+mod model;
+mod rubric;
 
 pub use commands::{Args, run};

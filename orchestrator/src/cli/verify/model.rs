@@ -71,7 +71,9 @@ pub fn run(args: Args) -> Result<Exit> {
 fn show(verdicts: &[(ModelCheck, Option<Verdict>)], parametric: &Parametric) {
     for (check, verdict) in verdicts {
         say(match verdict {
-            Some(Verdict { passed, detail }) => format!("{:7} {check}: {detail}", if *passed { "ok" } else { "FAILED" }),
+            Some(Verdict { passed, detail }) => {
+                format!("{:7} {check}: {detail}", if *passed { "ok" } else { "FAILED" })
+            }
             None if check.needs_mesh() => format!("not run {check}: give --reference"),
             None => format!("not run {check}: give --max-faces"),
         });
