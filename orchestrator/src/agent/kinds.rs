@@ -1,15 +1,18 @@
 //! What each kind of agent brings into the sandbox, and how it is started.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Dependencies;
+use super::{BuiltinAgent, CodingCli, Dependencies};
 use crate::candidate::Frozen;
-use crate::sandbox::{Backend, Blueprint, Bundle, Exec, Mount, Pod};
-use crate::spec::{HostVariables, Problem, Runner, Task};
+use crate::model::Ticket;
+use crate::sandbox::{Backend, Blueprint, Bundle, Ending, Exec, Finished, Mount, Pod};
+use crate::spec::{HostVariables, Problem, Role, Runner, Task};
+use crate::trace::Trajectory;
 
 #[derive(Clone)]
 pub enum Agent {
@@ -20,6 +23,8 @@ pub enum Agent {
         example: Option<PathBuf>,
     },
     Command(CommandAgent),
+    Builtin(BuiltinAgent),
+    Coding(CodingCli),
 }
 
 #[derive(Clone)]
@@ -34,6 +39,47 @@ pub struct CommandAgent {
 pub struct AgentEnd {
     /// How it crashed or timed out, to follow the words "the agent".
     pub failure: Option<String>,
+    pub timed_out: bool,
+    /// Set by an agent whose loop is ours.
+    pub trajectory: Option<Trajectory>,
+}
+
+/// What one run of an agent is given.
+pub struct Occasion<'a> {
+    pub pod: &'a Pod,
+    pub task: &'a Task,
+    pub variables: &'a HostVariables,
+    pub ticket: Option<&'a Ticket>,
+    pub seed: u32,
+    pub limit: Duration,
+    /// Where the agent's output goes.
+    pub logs: &'a Path,
+}
+
+impl AgentEnd {
+    pub(super) fn failed(failure: String) -> Self {
+        Self { failure: Some(failure), ..Self::default() }
+    }
+}
+
+impl Occasion<'_> {
+    /// The agent's own variables, with the trial's on top.
+    pub(super) fn env(&self, mut own: BTreeMap<String, String>) -> BTreeMap<String, String> {
+        own.insert("TRUEUP_SEED".into(), self.seed.to_string());
+        match self.ticket {
+            Some(ticket) => ticket.admit(own),
+            None => own,
+        }
+    }
+
+    fn ended(&self, finished: Finished, log: &str) -> Result<AgentEnd> {
+        fs_err::write(self.logs.join(log), finished.log.text())?;
+        Ok(AgentEnd {
+            failure: finished.ending.failure().map(|failure| format!("{failure}: {}", finished.log.last_lines(2))),
+            timed_out: matches!(finished.ending, Ending::TimedOut(_)),
+            trajectory: None,
+        })
+    }
 }
 
 impl Agent {
@@ -41,12 +87,29 @@ impl Agent {
         match self {
             Self::Nop => "nop",
             Self::Oracle { .. } => "oracle",
-            Self::Command(agent) => &agent.name,
+            Self::Command(CommandAgent { name, .. }) | Self::Builtin(BuiltinAgent { name, .. }) => name,
+            Self::Coding(cli) => cli.0.name(),
+        }
+    }
+
+    pub fn version(&self) -> String {
+        match self {
+            Self::Coding(cli) => cli.packages().trim_start_matches("--no-deps ").to_owned(),
+            _ => self.candidate().map(|candidate| candidate.sha256.clone()).unwrap_or_default(),
         }
     }
 
     pub fn candidate(&self) -> Option<&Arc<Frozen>> {
-        if let Self::Command(agent) = self { Some(&agent.candidate) } else { None }
+        match self {
+            Self::Command(CommandAgent { candidate, .. }) | Self::Builtin(BuiltinAgent { candidate, .. }) => {
+                Some(candidate)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn may_call_models(&self) -> bool {
+        !matches!(self, Self::Nop | Self::Oracle { .. })
     }
 
     /// Adds the agent's mounts to a sandbox that has not started, and its files to what will be copied in.
@@ -70,40 +133,38 @@ impl Agent {
                     files.copy_with_scripts(folder, "/solution", &task.dir)?;
                 }
             }
-            Self::Command(agent) => {
-                blueprint.mounts.push(Mount::new(&agent.candidate.dir, "/agent"));
-                agent.dependencies.mount(backend, &agent.candidate, blueprint).await?;
+            Self::Command(CommandAgent { candidate, dependencies, .. })
+            | Self::Builtin(BuiltinAgent { candidate, dependencies, .. }) => {
+                blueprint.mounts.push(Mount::new(&candidate.dir, "/agent"));
+                dependencies.mount(backend, candidate, blueprint).await?;
             }
+            Self::Coding(cli) => cli.equip(backend, blueprint).await?,
         }
         Ok(())
     }
 
-    /// Runs the agent to its end, and leaves its output in `logs`.
-    pub async fn run(
-        &self,
-        pod: &Pod,
-        task: &Task,
-        variables: &HostVariables,
-        seed: u32,
-        limit: Duration,
-        logs: &Path,
-    ) -> Result<AgentEnd> {
-        let (exec, log) = match self {
+    /// Runs the agent to its end.
+    pub async fn run(&self, occasion: &Occasion<'_>) -> Result<AgentEnd> {
+        let Occasion { pod, task, variables, limit, .. } = *occasion;
+        let (user, ticket) = (task.agent.user.as_deref(), || occasion.ticket.ok_or_else(|| Role::Agent.lacks_model()));
+        let (exec, own_env, log) = match self {
             Self::Nop => return Ok(AgentEnd::default()),
+            Self::Builtin(agent) => return agent.run(occasion, ticket()?).await,
+            Self::Coding(cli) => {
+                let finished = cli.run(pod, ticket()?, &task.instruction, occasion.env(BTreeMap::new()), user, limit);
+                return occasion.ended(finished.await?, "output.txt");
+            }
             Self::Oracle { .. } => {
                 let exec = Exec::bash("/solution/solve.sh").env([("DEBIAN_FRONTEND", "noninteractive")]);
-                (exec.env(variables.expand(&task.solution_env)?), "oracle.txt")
+                (exec, &task.solution_env, "oracle.txt")
             }
-            Self::Command(agent) => {
-                let exec = agent.dependencies.exec(agent.runner.command.as_deref().unwrap_or_default());
-                (exec.env(variables.expand(&agent.runner.env)?), "output.txt")
-            }
+            Self::Command(agent) => (
+                agent.dependencies.exec(agent.runner.command.as_deref().unwrap_or_default()),
+                &agent.runner.env,
+                "output.txt",
+            ),
         };
-        let exec = exec.env([("TRUEUP_SEED", seed.to_string())]).user(task.agent.user.as_deref());
-        let finished = pod.run(&exec, limit).await?;
-        fs_err::write(logs.join(log), finished.log.text())?;
-        Ok(AgentEnd {
-            failure: finished.ending.failure().map(|failure| format!("{failure}: {}", finished.log.last_lines(2))),
-        })
+        let exec = exec.env(occasion.env(variables.expand(own_env)?)).user(user);
+        occasion.ended(pod.run(&exec, limit).await?, log)
     }
 }

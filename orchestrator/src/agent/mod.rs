@@ -1,7 +1,11 @@
 //! The agents that a trial can run.
 
+mod builtin;
+mod coding;
 mod kinds;
 mod setup;
 
-pub use kinds::{Agent, AgentEnd, CommandAgent};
+pub use builtin::{Brief, BuiltinAgent, Plan, Worked, tool_loop};
+pub use coding::CodingCli;
+pub use kinds::{Agent, AgentEnd, CommandAgent, Occasion};
 pub use setup::{Dependencies, SetupFailed};

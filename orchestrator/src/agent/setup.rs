@@ -83,7 +83,28 @@ impl Dependencies {
             let editable = self.scope.allows(path, &[]) || self.scope.is_partly_editable(path);
             !editable || named.iter().any(|name| Path::new(path).starts_with(name))
         });
-        let key = sha256(serde_json::to_string(&(command, &self.env, seen.digest(), backend.prepare(image).await?))?);
+        let exec = self.exec(command).env(self.env.clone());
+        Installation { exec, what: "`runner.setup`".into(), image, files: Some((&candidate.dir, seen)) }
+            .provide(backend)
+            .await
+    }
+}
+
+/// A command that fills /deps.
+pub(super) struct Installation<'a> {
+    pub exec: Exec,
+    pub what: String,
+    pub image: &'a Image,
+    /// A folder, and those of its files that the command sees at /agent.
+    pub files: Option<(&'a Path, Manifest)>,
+}
+
+impl Installation<'_> {
+    /// The folder in the cache that holds what it installs.
+    pub async fn provide(self, backend: &dyn Backend) -> Result<PathBuf> {
+        let Self { exec, what, image, files: seen } = self;
+        let digest = seen.as_ref().map(|(_, seen)| seen.digest());
+        let key = sha256(serde_json::to_string(&(&exec.argv, &exec.env, digest, backend.prepare(image).await?))?);
         let [done, work, lock] =
             ["", ".part", ".lock"].map(|end| cache::dir().join("setups").join(format!("{}{end}", &key[..24])));
         let _lock = Lock::take_any(&[lock]).await?;
@@ -92,20 +113,22 @@ impl Dependencies {
         }
 
         fresh_dir(&work)?;
-        copy_files(&candidate.dir, &seen.files.keys().map(PathBuf::from).collect::<Vec<_>>(), &work.join("agent"))?;
         let blueprint = Blueprint { image: image.clone(), network: Network::Public, ..Blueprint::toolbox(false) };
         let pod = Pod::start(backend, blueprint, Routes::new()).await?;
-        // A copy, not a mount: building a package writes beside its source.
         let mut files = Bundle::default();
         files.folder(DEPS, 0o777)?;
         files.folder("/agent", 0o777)?;
-        files.copy(&work.join("agent"), "/agent", &work)?;
+        if let Some((dir, seen)) = seen {
+            // A copy, not a mount: building a package writes beside its source.
+            copy_files(dir, &seen.files.keys().map(PathBuf::from).collect::<Vec<_>>(), &work.join("agent"))?;
+            files.copy(&work.join("agent"), "/agent", &work)?;
+        }
         pod.put(files).await?;
-        let exec = self.exec(command).env(WHILE_INSTALLING).env(self.env.clone()).user(Some("0"));
-        pod.run(&exec, SETUP_LIMIT).await?.check("`runner.setup`").context(SetupFailed)?;
+        let exec = Exec::new(exec.argv).env(WHILE_INSTALLING).env(exec.env).user(Some("0"));
+        pod.run(&exec, SETUP_LIMIT).await?.check(&what).context(SetupFailed)?;
         let installed = work.join("deps");
         let fetched = pod.fetch(DEPS, &installed, MAX_BYTES, Default::default()).await?;
-        anyhow::ensure!(fetched.found && !fetched.too_large, "`runner.setup` removed {DEPS}, or put over 16 GiB there");
+        anyhow::ensure!(fetched.found && !fetched.too_large, "{what} removed {DEPS}, or put over 16 GiB there");
         // These links are only ever followed inside a sandbox.
         for (path, target) in fetched.links {
             fs_err::os::unix::fs::symlink(target, installed.join(path))?;

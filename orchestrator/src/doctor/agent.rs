@@ -3,20 +3,26 @@
 use std::path::{Path, PathBuf};
 
 use super::Subject;
+use crate::agent::Plan;
 use crate::propose::tune;
-use crate::spec::{AgentSpec, Problem, Problems, Profile, Surface, Yaml, closest, is_structured};
+use crate::spec::agent::AGENT_FILE;
+use crate::spec::{AgentSpec, Problem, Problems, Profile, Role, Surface, Yaml, closest, is_structured};
 
 pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
     let (profile, dir) = (&subject.profile, &subject.source_dir);
     let (yaml, settings) = (&profile.yaml, &profile.settings);
-    AgentSpec::read(dir, false, problems);
     match &settings.runner.command {
-        Some(command) => check_named_files(profile, "runner.command", command, "/agent", Some(dir), problems),
+        Some(command) => {
+            AgentSpec::read(dir, false, problems);
+            check_named_files(profile, "runner.command", command, "/agent", Some(dir), problems);
+        }
+        None if dir.join(AGENT_FILE).exists() => drop(Plan::read(dir, &settings.models, problems)),
         None => {
-            let hint = "add `runner: {command: [bash, /agent/run.sh]}`";
+            let hint = "add `runner: {command: [bash, /agent/run.sh]}`, or an agent.yaml for the built-in agent";
             problems.push(yaml.problem("runner", "the profile does not say how to run the agent", hint));
         }
     }
+    super::models::check(subject, files, problems);
     if let Some(setup) = &settings.runner.setup {
         check_named_files(profile, "runner.setup", setup, "/agent", Some(dir), problems);
     }
@@ -48,8 +54,9 @@ pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
                 }
             }
         }
+        (None, None) if Role::Proposer.pick(&settings.models).is_some() => {}
         (None, None) => {
-            let hint = "add `proposer: {command: [...], files: DIR}` or `proposer: {tune: {...}}`";
+            let hint = "add `models` for the built-in one, `proposer: {command: [...], files: DIR}` or `proposer: {tune: {...}}`";
             problems.push(yaml.problem("proposer", "the profile names no proposer", hint));
         }
     }

@@ -43,7 +43,7 @@ pub(super) struct Hashed<'a> {
 
 impl Subject {
     /// Fetches the agent, if it is in git.
-    pub fn new(profile: Profile) -> Result<Self, Problem> {
+    pub fn new(mut profile: Profile) -> Result<Self, Problem> {
         let fetched = match &profile.source {
             Source::Folder(folder) => Ok((folder.clone(), None, None)),
             Source::Git(git) => TempDir::with_prefix("trueup-source-")
@@ -54,6 +54,7 @@ impl Subject {
         };
         match fetched {
             Ok((source_dir, commit, _checkout)) => {
+                profile.adopt_agent(&source_dir);
                 Ok(Self { profile, source_dir, commit, caveats: Vec::new(), _checkout })
             }
             Err(problem) => Err(profile.yaml.problem("agent_source", problem.cause, problem.hint)),

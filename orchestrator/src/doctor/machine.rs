@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Examination;
+use crate::model::Provider;
 use crate::sandbox::toolbox::Host;
 use crate::sandbox::{Backend, Blueprint, find_backend};
 use crate::session::Rpc;
@@ -89,15 +90,9 @@ fn check_keys(profile: &Profile, needs: &Needs, problems: &mut Problems) {
     if let Err(problem) = profile.variables.expand(&profile.settings.runner.env) {
         problems.push(profile.yaml.problem("runner.env", problem.cause, problem.hint));
     }
-    for (role, model) in &profile.settings.models {
-        let Some(name) = model.key_variable() else { continue };
-        if profile.variables.get(&name).is_none_or(|key| key.trim().is_empty()) {
-            let cause = format!("the key {name}, for the model `{role}`, is not set");
-            problems.push(profile.yaml.problem(
-                &format!("models.{role}.api_key_env"),
-                cause,
-                "export it, or put it in a .env beside the profile",
-            ));
+    for (id, model) in &profile.settings.models {
+        if let Ok(Err(problem)) = Provider::new(id, model, &profile.variables).map(|provider| provider.check_key()) {
+            problems.push(profile.yaml.problem(&format!("models.{id}.api_key_env"), problem.cause, problem.hint));
         }
     }
 }

@@ -6,6 +6,7 @@ mod examine;
 mod junit;
 mod leaks;
 mod machine;
+mod models;
 mod splits;
 mod syntax;
 

@@ -83,6 +83,7 @@ impl Experiment {
 
         let mut options = BenchOptions { guarded, ..BenchOptions::of(profile) };
         options.held_out.push(folder.0.clone());
+        options.gateway.limit(&history.budget, history.usage.cost_usd.unwrap_or(f64::INFINITY), journal.elapsed());
         let frozen = |(name, hash): (CandidateId, &str)| {
             (name, Arc::new(Frozen::candidate(folder.agent(name), hash.to_owned())))
         };

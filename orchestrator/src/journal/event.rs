@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Decision, Dropped, Proposal, Standings, TrialKey};
-use crate::spec::{Budget, CandidateId, RunConfig, SandboxKind, Scope, Split};
+use crate::spec::{Budget, CandidateId, Role, RunConfig, SandboxKind, Scope, Split};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -109,6 +109,8 @@ pub struct TrialResult {
 /// One call to a model.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct ModelCall {
+    #[serde(default)]
+    pub role: Role,
     pub model: String,
     /// Cached tokens are included.
     pub input_tokens: u64,
@@ -117,6 +119,9 @@ pub struct ModelCall {
     /// Unset when the model's price is unknown.
     pub cost_usd: Option<f64>,
     pub seconds: f64,
+    /// The provider gave no count, or the answer broke off, so the tokens come from the lengths.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]

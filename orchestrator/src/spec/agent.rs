@@ -126,6 +126,17 @@ pub struct McpServer {
     pub blocked_tools: Vec<String>,
 }
 
+impl McpServer {
+    pub fn is_stdio(&self) -> bool {
+        self.transport == "stdio"
+    }
+
+    pub fn offers(&self, tool: &str) -> bool {
+        let lists = |names: &Vec<String>| names.iter().any(|name| name == tool);
+        self.allowed_tools.as_ref().is_none_or(lists) && !lists(&self.blocked_tools)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum Exposure {

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Metrics that the harness measures itself, where the config names them.
+pub const METERED: [&str; 3] = ["tokens", "cost_usd", "seconds"];
+
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
@@ -29,7 +32,7 @@ pub struct Metric {
     pub margin: Option<f64>,
     /// An absolute value that the mean may not be worse than.
     pub floor: Option<f64>,
-    /// Lowest and highest possible value. Unset means 0 to 1.
+    /// Lowest and highest possible value. Unset means 0 to 1, or 0 and up for a metered one.
     pub range: Option<[f64; 2]>,
     /// Unset means that the train results decide.
     pub kind: Option<MetricKind>,
@@ -49,7 +52,7 @@ impl Metric {
     }
 
     pub fn bounds(&self) -> [f64; 2] {
-        self.range.unwrap_or([0.0, 1.0])
+        self.range.unwrap_or([0.0, if METERED.contains(&self.name.as_str()) { f64::INFINITY } else { 1.0 }])
     }
 
     pub fn is_bounded(&self) -> bool {

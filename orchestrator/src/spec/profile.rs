@@ -7,8 +7,8 @@ use std::sync::Arc;
 use yaml_serde::Value;
 
 use super::{
-    Ethos, HostVariables, Problem, Problems, RunConfig, Scope, Settings, Source, Split, Task, Yaml, read_dataset,
-    resolve,
+    AgentSpec, Ethos, HostVariables, Problem, Problems, Role, RunConfig, Scope, Settings, Source, Split, Task, Yaml,
+    read_dataset, resolve,
 };
 
 pub const PROFILE_FILE: &str = "optimizer.yaml";
@@ -24,6 +24,8 @@ pub struct Profile {
     pub ethos: Option<Ethos>,
     pub scope: Scope,
     pub variables: HostVariables,
+    /// The user's own agent.yaml, where the built-in agent runs it. `adopt_agent` sets it.
+    pub builtin_agent: Option<Arc<AgentSpec>>,
     splits: BTreeMap<Split, Vec<Arc<Task>>>,
 }
 
@@ -58,9 +60,12 @@ impl Profile {
         let ethos = settings.ethos.clone().or(usual_ethos).and_then(|path| Ethos::read(&path, problems));
         let scoped = ethos.as_ref().filter(|ethos| !ethos.scope.is_empty());
         let pinned = scoped.map(|ethos| ethos.surfaces(false)).unwrap_or_default();
+        let mut variables = problems.keep(HostVariables::beside(&dir)).unwrap_or_default();
+        variables.withhold(settings.models.values());
         Some(Self {
             scope: Scope::new(settings.editable.clone(), scoped.map(|ethos| ethos.surfaces(true)), pinned),
-            variables: problems.keep(HostVariables::beside(&dir)).unwrap_or_default(),
+            variables,
+            builtin_agent: None,
             splits: read_splits(&settings, &yaml, &dir, problems),
             source: problems.keep(source)?,
             yaml,
@@ -69,6 +74,24 @@ impl Profile {
             config,
             ethos,
         })
+    }
+
+    /// Reads the agent that the built-in loop is to run. Its models stand in where the profile names none for it.
+    pub fn adopt_agent(&mut self, dir: &Path) {
+        let is_builtin = self.settings.runner.command.is_none();
+        let Some(agent) = is_builtin.then(|| AgentSpec::read(dir, true, &mut Problems::default())).flatten() else {
+            return;
+        };
+        if Role::Agent.pick(&self.settings.models).is_none() {
+            let others = agent.models.iter().filter(|(id, _)| !Role::is_reserved(id));
+            for (id, model) in
+                others.map(|(id, model)| (id.as_str(), model)).chain(agent.model().map(|own| ("default", own)))
+            {
+                self.settings.models.entry(id.to_owned()).or_insert_with(|| model.into());
+            }
+            self.variables.withhold(self.settings.models.values());
+        }
+        self.builtin_agent = Some(Arc::new(agent));
     }
 
     pub fn name(&self) -> String {

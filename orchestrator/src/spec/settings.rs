@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use yaml_serde::Value;
 
-use super::{Surface, TuneSpec};
+use super::{CodingAgent, ModelSpec, Surface, TuneSpec};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,6 +32,22 @@ pub struct Settings {
     pub session: Option<SessionSpec>,
     #[serde(default)]
     pub models: BTreeMap<String, ModelSpec>,
+    pub traces: Option<Collector>,
+}
+
+/// An OpenTelemetry collector that gets each trial's trace.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Collector {
+    pub otlp_endpoint: String,
+    #[serde(default, deserialize_with = "variables")]
+    pub headers: BTreeMap<String, String>,
+}
+
+impl Collector {
+    pub fn url(&self) -> String {
+        format!("{}/v1/traces", self.otlp_endpoint.trim_end_matches('/').trim_end_matches("/v1/traces"))
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -79,6 +95,9 @@ pub struct Proposer {
     pub files: Option<PathBuf>,
     pub timeout_sec: Option<NonZeroU32>,
     pub tune: Option<TuneSpec>,
+    pub coding_agent: Option<CodingAgent>,
+    /// How often a rejected or broken candidate goes back to the model that wrote it.
+    pub repairs: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -103,23 +122,6 @@ impl SessionSpec {
 pub enum App {
     #[default]
     Freecad,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-pub struct ModelSpec {
-    pub provider: String,
-    pub model: String,
-    pub base_url: Option<String>,
-    pub api_key_env: Option<String>,
-}
-
-impl ModelSpec {
-    /// The variable that holds its key. A server of the user's own needs none unless the profile names one.
-    pub fn key_variable(&self) -> Option<String> {
-        let usual = || self.base_url.is_none().then(|| format!("{}_API_KEY", self.provider.to_uppercase()));
-        self.api_key_env.clone().or_else(usual)
-    }
 }
 
 /// YAML reads `5` and `true` as a number and a boolean, but in a command or a variable they are text.

@@ -29,6 +29,8 @@ pub struct Task {
     pub separate_verifier: Option<Environment>,
     /// Whether the verifier's image already holds /tests.
     pub tests_in_image: bool,
+    /// Whether its tests ask a model.
+    pub requires_llm: bool,
     pub solution_env: BTreeMap<String, String>,
 }
 
@@ -133,6 +135,7 @@ impl Task {
             dir: dir.to_owned(),
             package: file.task.map_or_else(|| name.clone(), |package| package.name),
             name,
+            requires_llm: file.requires_llm || file.metadata.get("requires_llm") == Some(&true.into()),
             metadata: file.metadata,
             environment,
             artifacts: file.artifacts.into_iter().map(|entry| reader.artifact(entry)).collect(),

@@ -8,6 +8,7 @@ use toml::{Table, Value};
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct TaskFile {
+    pub requires_llm: bool,
     pub artifacts: Vec<ArtifactEntry>,
     pub metadata: Table,
     pub task: Option<Package>,
@@ -19,11 +20,10 @@ pub struct TaskFile {
 }
 
 /// Keys that only label a task, or that its own verifier reads.
-pub const LABELS: [&str; 11] = [
+pub const LABELS: [&str; 10] = [
     "entrypoint",
     "max_score",
     "multi_step_reward_strategy",
-    "requires_llm",
     "schema_version",
     "source",
     "task.authors",

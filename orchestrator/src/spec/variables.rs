@@ -3,11 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Problem, read_text};
+use super::{ModelSpec, Problem, read_text};
+
+/// Stands where a model's key would have.
+pub const WITHHELD: &str = "[key withheld]";
+/// A shorter key is a stand-in such as `none`, which ordinary text may hold.
+const SHORTEST_SECRET: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct HostVariables {
     from_file: BTreeMap<String, String>,
+    keys: Vec<String>,
 }
 
 impl HostVariables {
@@ -27,7 +33,22 @@ impl HostVariables {
                 .in_file(&path)
                 .on_line(line.map(|index| index + 1))
         })?;
-        Ok(Self { from_file })
+        Ok(Self { from_file, keys: Vec::new() })
+    }
+
+    /// Keeps the models' keys out of all that `expand` gives, under whatever name they are asked for.
+    pub fn withhold<'a>(&mut self, models: impl IntoIterator<Item = &'a ModelSpec>) {
+        let keys: Vec<_> = models.into_iter().filter_map(|model| self.get(&model.key_variable()?)).collect();
+        self.keys.extend(keys.iter().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()));
+    }
+
+    pub fn holds_key(&self, text: &str) -> bool {
+        self.keys.iter().any(|key| key.len() >= SHORTEST_SECRET && text.contains(key))
+    }
+
+    fn without_keys(&self, value: String) -> String {
+        let is_key = self.keys.iter().any(|key| key == value.trim());
+        if is_key { WITHHELD.to_owned() } else { self.keys.iter().fold(value, |value, key| conceal(value, key)) }
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
@@ -37,8 +58,10 @@ impl HostVariables {
     /// Fills in each value that is wholly `${NAME}` or `${NAME:-fallback}`.
     pub fn expand(&self, table: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>, Problem> {
         let fill = |value: &String| {
-            let Some((name, fallback)) = reference(value) else { return Ok(value.clone()) };
-            self.get(name).or(fallback.map(str::to_owned)).ok_or_else(|| {
+            let Some((name, fallback)) = reference(value) else {
+                return Ok(self.keys.iter().fold(value.clone(), |value, key| conceal(value, key)));
+            };
+            self.get(name).map(|value| self.without_keys(value)).or(fallback.map(str::to_owned)).ok_or_else(|| {
                 Problem::new(
                     format!("the variable {name} is not set"),
                     "export it, or put it in a .env beside the profile",
@@ -54,8 +77,12 @@ impl HostVariables {
             .values()
             .filter_map(|value| reference(value))
             .map(|(name, _)| name)
-            .filter(|name| self.get(name).is_some())
+            .filter(|name| self.get(name).is_some_and(|value| self.without_keys(value) != WITHHELD))
     }
+}
+
+pub fn conceal(text: String, key: &str) -> String {
+    if key.len() >= SHORTEST_SECRET && text.contains(key) { text.replace(key, WITHHELD) } else { text }
 }
 
 fn reference(value: &str) -> Option<(&str, Option<&str>)> {

@@ -1,19 +1,25 @@
 //! The agent's half of a trial.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Assignment, Bench, artifacts};
-use crate::journal::{ModelCall, fresh_dir, sync_tree, write_json};
+use super::metering::{Metered, metered};
+use super::{Assignment, Bench, artifacts, traces};
+use crate::agent::{AgentEnd, Occasion};
+use crate::journal::{fresh_dir, sync_tree, write_json};
+use crate::model::{Fault, Ticket};
 use crate::sandbox::relay::Routes;
 use crate::sandbox::{Blueprint, Bundle, Pod};
 use crate::session::{SessionEnd, Sessions, Visit};
-use crate::spec::{Environment, Task};
+use crate::spec::{Environment, Role, Task};
+use crate::trace::Measured;
 
 const ACTED_FILE: &str = "acted.json";
+/// An agent that times out after losing this share of its time to the provider has not had a fair trial.
+const UNFAIR_DELAY: f64 = 0.1;
 
 /// How the agent's half ended. With a separate verifier this is stored, so that the agent is never paid for twice.
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -23,7 +29,16 @@ pub struct Acted {
     /// Its work is not graded at all.
     pub disqualified: bool,
     pub seconds: f64,
-    pub calls: Vec<ModelCall>,
+    #[serde(default)]
+    pub metered: Metered,
+}
+
+/// The agent's sandbox, for tests that run in it.
+pub struct SharedSandbox {
+    pub(super) pod: Pod,
+    /// Its route is open, and its token not yet handed out.
+    pub(super) judge: Option<Ticket>,
+    pub(super) measured: Vec<Measured>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -33,21 +48,28 @@ pub struct SessionLost(String);
 impl Acted {
     /// The stored half of this attempt, or of the attempt before, whose verifier failed.
     pub fn recover(dir: &Path, earlier: Option<&Path>) -> Result<Option<Self>> {
-        let read = |dir: &Path| serde_json::from_slice::<Self>(&std::fs::read(dir.join(ACTED_FILE)).ok()?).ok();
-        if let Some(acted) = read(dir) {
+        if let Some(acted) = Self::read(dir) {
             return Ok(Some(acted));
         }
-        let Some((earlier, acted)) = earlier.and_then(|earlier| Some((earlier, read(earlier)?))) else {
+        let Some((earlier, acted)) = earlier.and_then(|earlier| Some((earlier, Self::read(earlier)?))) else {
             return Ok(None);
         };
         fresh_dir(dir)?;
         for part in ["agent", "artifacts"] {
             artifacts::copy_tree(&earlier.join(part), &dir.join(part))?;
         }
-        // The earlier attempt has accounted for the time and the calls.
-        let acted = Self { seconds: 0.0, calls: Vec::new(), ..acted };
+        // The earlier attempt has accounted for the time.
+        let acted = Self { seconds: 0.0, ..acted };
         acted.store(dir)?;
         Ok(Some(acted))
+    }
+
+    pub fn read(dir: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(dir.join(ACTED_FILE)).ok()?).ok()
+    }
+
+    pub fn measured(&self) -> Vec<Measured> {
+        self.metered.iter().map(|(name, value)| Measured { name: name.clone(), value: *value }).collect()
     }
 
     fn store(&self, dir: &Path) -> Result<()> {
@@ -58,16 +80,28 @@ impl Acted {
 
 impl Bench {
     /// Also gives the sandbox, if the tests are to run in it. `None` if the run began to drain first.
-    pub(super) async fn act(&self, assignment: &Assignment, dir: &Path) -> Result<Option<(Acted, Option<Pod>)>> {
+    pub(super) async fn act(
+        &self,
+        assignment: &Assignment,
+        dir: &Path,
+    ) -> Result<Option<(Acted, Option<SharedSandbox>)>> {
         let Assignment { task, agent, .. } = assignment;
         let attached = self.sessions.as_ref().is_some_and(Sessions::is_attached);
         let check_unchanged = || {
             let guarded = self.options.guarded.iter().filter(|folder| attached || folder.dir == task.dir);
             guarded.chain(agent.candidate()).try_for_each(|folder| folder.check())
         };
+        let calls_models = agent.may_call_models() && self.gateway.serves(Role::Agent);
+        let ticket = calls_models.then(|| self.ticket(Role::Agent, dir)).transpose()?;
+        let judge =
+            self.judge(task, dir).filter(|_| assignment.verify && task.separate_verifier.is_none()).transpose()?;
         let waiting = async {
             check_unchanged()?;
             let (mut blueprint, mut routes) = (self.blueprint(&task.environment)?, Routes::new());
+            routes.extend(ticket.iter().chain(&judge).map(Ticket::route));
+            if let Some(ticket) = &ticket {
+                blueprint.env = ticket.admit(blueprint.env);
+            }
             let visit = Visit {
                 task,
                 agent_dir: agent.candidate().map(|candidate| candidate.dir.as_path()),
@@ -99,14 +133,30 @@ impl Bench {
         let limit = task.agent.timeout.mul_f64(self.options.agent_time_factor);
         let own_logs = dir.join("agent.part");
         fresh_dir(&own_logs)?;
-        let ended = agent.run(&pod, task, &self.options.variables, assignment.seed, limit, &own_logs).await;
-        let seconds = began.elapsed().as_secs_f64();
+        let (variables, seed) = (&self.options.variables, assignment.seed);
+        let occasion = Occasion { pod: &pod, task, variables, ticket: ticket.as_ref(), seed, limit, logs: &own_logs };
+        let ended = match &ticket {
+            Some(ticket) => tokio::select! {
+                ended = agent.run(&occasion) => ended,
+                () = ticket.halted() => pod.kill_processes().await.map(|()| AgentEnd::default()),
+            },
+            None => agent.run(&occasion).await,
+        };
+        let took = began.elapsed();
         drop(turn);
+        let ended = match &ticket {
+            Some(ticket) => settle(ticket, ended, took).await,
+            None => ended,
+        };
         let session_end = match booking {
             Some(booking) => booking.end(&pod, &own_logs.join("session.txt")).await?,
             None => SessionEnd::Sound,
         };
-        let mut acted = Acted { failure: ended?.failure, seconds, ..Acted::default() };
+        let mut ended = ended?;
+        let (calls, delay) = ticket.as_ref().map(|ticket| (ticket.calls(), ticket.delay())).unwrap_or_default();
+        // Calls made side by side each add their delay, so the agent is left at least its longest call.
+        let seconds = calls.iter().map(|call| call.seconds).fold(took.saturating_sub(delay).as_secs_f64(), f64::max);
+        let mut acted = Acted { seconds: took.as_secs_f64(), metered: metered(&calls, seconds), ..Acted::default() };
         pod.check_relay()?;
         check_unchanged()?;
         artifacts::collect(&pod, task, dir).await?;
@@ -115,17 +165,20 @@ impl Bench {
         fs_err::remove_dir_all(own_logs)?;
         match session_end {
             SessionEnd::Sound => {}
-            SessionEnd::KilledByAgent(how) => acted.failure = Some(how),
+            SessionEnd::KilledByAgent(how) => ended.failure = Some(how),
             SessionEnd::Trespass => {
-                (acted.failure, acted.disqualified) = (Some("reached for a held-out folder".into()), true)
+                (ended.failure, acted.disqualified) = (Some("reached for a held-out folder".into()), true)
             }
             SessionEnd::Lost(cause) => return Err(SessionLost(cause).into()),
         }
+        acted.failure.clone_from(&ended.failure);
+        traces::keep(assignment, ended, dir)?;
         if task.separate_verifier.is_some() {
             acted.store(dir)?;
             return Ok(Some((acted, None)));
         }
-        Ok(Some((acted, Some(pod))))
+        let measured = acted.measured();
+        Ok(Some((acted, Some(SharedSandbox { pod, judge, measured }))))
     }
 
     pub(super) async fn start(&self, environment: &Environment, blueprint: Blueprint, routes: Routes) -> Result<Pod> {
@@ -133,6 +186,18 @@ impl Bench {
             tokio::time::timeout(environment.start_timeout, Pod::start(self.backend.as_ref(), blueprint, routes));
         starting.await.context("the sandbox did not start within `build_timeout_sec`")?
     }
+}
+
+/// Closes the agent's ticket. What the provider did to the trial outranks how the agent ended.
+async fn settle(ticket: &Ticket, ended: Result<AgentEnd>, took: Duration) -> Result<AgentEnd> {
+    ticket.close().await?;
+    let mut ended = ended?;
+    if ended.timed_out && ticket.delay() > took.mul_f64(UNFAIR_DELAY) {
+        let cause = format!("retries took {:.0} s of the agent's time, and it ran out", ticket.delay().as_secs_f64());
+        return Err(Fault::Outage(cause).into());
+    }
+    ended.trajectory.get_or_insert_with(|| ticket.trajectory());
+    Ok(ended)
 }
 
 /// Adds what every sandbox of a task starts with: Harbor's log folders and the environment's inputs.

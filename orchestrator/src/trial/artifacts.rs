@@ -8,6 +8,7 @@ use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+use super::traces::TRACE_DIR;
 use crate::journal::write_json;
 use crate::sandbox::{Bundle, Exec, Pod};
 use crate::spec::{Artifact, Task};
@@ -89,8 +90,8 @@ pub async fn deliver(pod: &Pod, dir: &Path, files: &mut Bundle, limit: Duration)
         pod.run(&exec, limit).await?.check("emptying the artifact folders")?;
     }
     for saved in &manifest {
-        // Nothing of the agent's may land among the tests or the rewards.
-        let reserved = |at: &Path| at.starts_with("/tests") || at.starts_with("/logs/verifier");
+        // Nothing of the agent's may land among the tests, the rewards or the trace.
+        let reserved = |at: &Path| ["/tests", "/logs/verifier", TRACE_DIR].iter().any(|ours| at.starts_with(ours));
         files.copy_except(&dir.join(&saved.destination), &saved.source, dir, reserved)?;
     }
     Ok(())

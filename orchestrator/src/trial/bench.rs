@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,13 +12,14 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::act::Acted;
-use super::record;
-use crate::agent::{Agent, CommandAgent, Dependencies, SetupFailed};
+use super::{metering, record, traces};
+use crate::agent::{Agent, BuiltinAgent, CommandAgent, Dependencies, SetupFailed};
 use crate::candidate::Frozen;
-use crate::journal::{Outcome, TrialResult, fresh_dir};
+use crate::journal::{Outcome, TrialResult};
+use crate::model::Gateway;
 use crate::sandbox::{Backend, Blueprint, Limits};
 use crate::session::Sessions;
-use crate::spec::{Environment, HostVariables, Problem, Profile, SessionSpec, Task};
+use crate::spec::{Collector, Environment, HostVariables, METERED, Problem, Profile, SessionSpec, Task};
 
 /// The pause before each try of a trial that the harness keeps failing.
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(4)];
@@ -36,6 +37,10 @@ pub struct BenchOptions {
     pub held_out: Vec<PathBuf>,
     /// Checked around each trial in an attached session, whose code could reach them.
     pub guarded: Vec<Arc<Frozen>>,
+    pub gateway: Gateway,
+    /// The metrics of `METERED` that the config names.
+    pub metered: Vec<String>,
+    pub collector: Option<Collector>,
 }
 
 impl Default for BenchOptions {
@@ -47,6 +52,9 @@ impl Default for BenchOptions {
             agent_time_factor: 1.0,
             verifier_time_factor: 1.0,
             held_out: Vec::new(),
+            gateway: Gateway::default(),
+            metered: Vec::new(),
+            collector: None,
             guarded: Vec::new(),
         }
     }
@@ -55,6 +63,7 @@ impl Default for BenchOptions {
 impl BenchOptions {
     pub fn of(profile: &Profile) -> Self {
         let evaluator = &profile.config.outcome_evaluator_config;
+        let names = profile.config.metrics().map(|metric| metric.name.clone());
         Self {
             session: profile.settings.session.clone(),
             variables: profile.variables.clone(),
@@ -62,6 +71,9 @@ impl BenchOptions {
             agent_time_factor: evaluator.agent_timeout_multiplier.unwrap_or(1.0),
             verifier_time_factor: evaluator.verifier_timeout_multiplier.unwrap_or(1.0),
             held_out: profile.all_tasks().map(|(_, task)| task.dir.clone()).collect(),
+            gateway: Gateway::of(profile),
+            metered: names.filter(|name| METERED.contains(&name.as_str())).collect(),
+            collector: profile.settings.traces.clone(),
             guarded: Vec::new(),
         }
     }
@@ -69,12 +81,14 @@ impl BenchOptions {
 
 pub struct Bench {
     pub backend: Arc<dyn Backend>,
-    /// Once cancelled, a trial whose agent has not started ends with no attempt.
+    pub gateway: Gateway,
+    /// Once cancelled, a trial whose agent has not started ends with no attempt. A gateway that stops cancels it.
     pub draining: CancellationToken,
     pub(super) options: BenchOptions,
     pub(super) sessions: Option<Sessions>,
     pub(super) notify: Notify,
     pub(super) agents: Semaphore,
+    pub(super) collector_failed: Once,
     parallel: usize,
 }
 
@@ -104,14 +118,19 @@ pub fn trial_seed(run_seed: u64, trial_name: &str) -> u32 {
 /// Makes the profile's agent out of any of its candidates.
 pub fn agent_of(profile: &Profile) -> Result<impl Fn(String, Arc<Frozen>) -> Agent + Send + Sync + use<>, Problem> {
     let runner = Arc::new(profile.settings.runner.clone());
-    if runner.command.is_none() {
-        let hint = "add `runner: {command: [bash, /agent/run.sh]}`";
+    let (trusted, models) = (profile.builtin_agent.clone(), Arc::new(profile.settings.models.clone()));
+    if runner.command.is_none() && trusted.is_none() {
+        let hint = "add `runner: {command: [bash, /agent/run.sh]}`, or an agent.yaml for the built-in agent";
         return Err(profile.yaml.problem("runner", "the profile does not say how to run the agent", hint));
     }
     let env = profile.variables.expand(&runner.env)?;
     let dependencies = Arc::new(Dependencies::new(runner.setup.clone(), env, profile.scope.clone()));
     Ok(move |name, candidate| {
-        Agent::Command(CommandAgent { name, candidate, runner: runner.clone(), dependencies: dependencies.clone() })
+        let (runner, dependencies, models) = (runner.clone(), dependencies.clone(), models.clone());
+        match trusted.clone() {
+            Some(trusted) => Agent::Builtin(BuiltinAgent { name, candidate, runner, dependencies, trusted, models }),
+            None => Agent::Command(CommandAgent { name, candidate, runner, dependencies }),
+        }
     })
 }
 
@@ -123,7 +142,9 @@ impl Bench {
         let sessions = options.session.clone().map(Sessions::new);
         Self {
             backend,
-            draining: CancellationToken::new(),
+            draining: options.gateway.stopped(),
+            gateway: options.gateway.clone(),
+            collector_failed: Once::new(),
             options,
             sessions,
             notify,
@@ -218,13 +239,17 @@ impl Bench {
         };
         match self.act_and_verify(assignment, dir, earlier, &mut result).await {
             Ok(true) => {}
-            Ok(false) => return Ok(fs_err::remove_dir_all(dir).map(|()| None)?),
+            Ok(false) if metering::calls_paid_for(dir).is_empty() => {
+                return Ok(fs_err::remove_dir_all(dir).map(|()| None)?);
+            }
+            Ok(false) => return Ok(None),
             Err(error) if error.is::<Problem>() => return Err(error),
             Err(error) => {
                 result.ungradable = error.is::<SetupFailed>() || error.is::<super::act::SessionLost>();
                 result.reason = Some(format!("{error:#}"));
             }
         }
+        result.calls = metering::calls_paid_for(dir);
         record::write(assignment, dir, started, &result)?;
         Ok(Some(result))
     }
@@ -240,27 +265,32 @@ impl Bench {
         let (acted, pod) = match Acted::recover(dir, earlier.as_deref())? {
             Some(acted) => (acted, None),
             None => {
-                fresh_dir(dir)?;
+                metering::start_over(dir)?;
                 let Some((acted, pod)) = self.act(assignment, dir).await? else { return Ok(false) };
                 (acted, pod)
             }
         };
-        (result.agent_seconds, result.calls) = (acted.seconds, acted.calls);
+        result.agent_seconds = acted.seconds;
         let graded = if assignment.verify && !acted.disqualified {
             let began = std::time::Instant::now();
             let graded = self.verify(&assignment.task, dir, pod).await?;
             result.verifier_seconds = began.elapsed().as_secs_f64();
             graded
         } else {
+            self.export(&traces::render(dir, &acted.measured())?).await;
             Ok(Default::default())
         };
-        match (acted.failure, graded) {
+        let metered = acted.failure.is_none().then_some(&acted.metered);
+        match (acted.failure.clone(), graded) {
             (Some(failure), graded) => {
                 (result.outcome, result.rewards) = (Outcome::AgentFailed, graded.unwrap_or_default());
                 result.reason = Some(format!("the agent {failure}"));
             }
             (None, Ok(rewards)) => (result.outcome, result.rewards) = (Outcome::Scored, rewards),
             (None, Err(fault)) => (result.ungradable, result.reason) = (true, Some(fault)),
+        }
+        if result.outcome != Outcome::HarnessFailed {
+            self.add_metered(&mut result.rewards, metered);
         }
         Ok(true)
     }

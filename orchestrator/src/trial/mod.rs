@@ -3,9 +3,11 @@
 mod act;
 mod artifacts;
 mod bench;
+mod metering;
 mod needs;
 mod record;
 mod rewards;
+mod traces;
 mod verify;
 
 pub use bench::{Assignment, Attempt, Bench, BenchOptions, Notify, agent_of, trial_seed};

@@ -26,7 +26,8 @@ impl Needs {
         let settings = profile.map(|profile| &profile.settings);
         let mut needs = Self {
             session_freecad: settings.and_then(|s| s.session.as_ref()).is_some_and(|session| session.attach.is_none()),
-            pip: settings.is_some_and(|settings| settings.runner.setup.is_some()),
+            pip: settings
+                .is_some_and(|settings| settings.runner.setup.is_some() || settings.proposer.coding_agent.is_some()),
             ..Self::default()
         };
         for task in tasks {

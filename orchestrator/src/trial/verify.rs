@@ -5,37 +5,46 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::act::furnish;
+use super::act::{Acted, SharedSandbox, furnish};
+use super::traces::{self, TRACE_DIR};
 use super::{Bench, artifacts, rewards};
+use crate::model::Ticket;
 use crate::sandbox::relay::Routes;
-use crate::sandbox::{Bundle, Ending, Exec, Pod};
-use crate::spec::Task;
+use crate::sandbox::{Bundle, Ending, Exec};
+use crate::spec::{Problem, Role, Task};
+use crate::trace::OTLP_FILE;
 
 /// The rewards, or why the tests gave none.
 pub type Graded = Result<BTreeMap<String, f64>, String>;
 
-const CLEAR_REWARDS: &str =
-    "chmod -R u+rwX /logs /tests 2>/dev/null; rm -rf /logs/verifier /tests/test.sh; mkdir -p -m 777 /logs/verifier";
+const CLEAR_REWARDS: &str = "chmod -R u+rwX /logs /tests /traces 2>/dev/null; rm -rf /logs/verifier /tests/test.sh /traces; mkdir -p -m 777 /logs/verifier";
 
 impl Bench {
+    /// A ticket for tests that ask a model.
+    pub(super) fn judge(&self, task: &Task, dir: &Path) -> Option<Result<Ticket, Problem>> {
+        task.requires_llm.then(|| self.ticket(Role::Judge, dir))
+    }
+
     /// Grades the trial in `dir`: in `shared`, the agent's own sandbox, or else in a new one from its stored artifacts.
-    pub async fn verify(&self, task: &Task, dir: &Path, shared: Option<Pod>) -> Result<Graded> {
+    pub async fn verify(&self, task: &Task, dir: &Path, shared: Option<SharedSandbox>) -> Result<Graded> {
         let limit = task.verifier.timeout.mul_f64(self.options.verifier_time_factor);
         let mut files = Bundle::default();
-        let pod = match shared {
-            Some(pod) => {
+        let (pod, judge, measured) = match shared {
+            Some(SharedSandbox { pod, judge, measured }) => {
                 let cleared = pod.run(&Exec::bash(CLEAR_REWARDS).user(Some("0")), limit).await?;
                 if let Err(error) = cleared.check("clearing /logs/verifier") {
                     return Ok(Err(error.to_string()));
                 }
-                pod
+                (pod, judge, measured)
             }
             None => {
                 let environment = task.separate_verifier.as_ref().context("the task has no separate verifier")?;
-                let pod = self.start(environment, self.blueprint(environment)?, Routes::new()).await?;
+                let judge = self.judge(task, dir).transpose()?;
+                let routes: Routes = judge.iter().map(Ticket::route).collect();
+                let pod = self.start(environment, self.blueprint(environment)?, routes).await?;
                 furnish(&mut files, task, environment, &pod)?;
                 artifacts::deliver(&pod, dir, &mut files, limit).await?;
-                pod
+                (pod, judge, Acted::read(dir).unwrap_or_default().measured())
             }
         };
         if !task.tests_in_image {
@@ -44,15 +53,26 @@ impl Bench {
             files.copy(&task.dir.join("task.toml"), "/tests/task.toml", &task.dir)?;
             files.copy_with_scripts(&task.dir.join("tests"), "/tests", &task.dir)?;
         }
+        let trace = traces::render(dir, &measured)?;
+        files.folder(TRACE_DIR, 0o755)?;
+        files.file(format!("{TRACE_DIR}/{OTLP_FILE}"), 0o644, format!("{trace}\n").as_bytes())?;
         pod.put(files).await?;
 
-        let env = self.options.variables.expand(&task.verifier.env)?;
+        let mut env = self.options.variables.expand(&task.verifier.env)?;
+        env.insert("TRACE_DIR".into(), TRACE_DIR.into());
+        if let Some(judge) = &judge {
+            env = judge.admit(env);
+        }
         let finished =
             pod.run(&Exec::bash("/tests/test.sh").env(env).user(task.verifier.user.as_deref()), limit).await?;
         artifacts::fetch_logs(&pod, "verifier", dir).await?;
         let logs = dir.join("verifier");
         let _ = std::fs::remove_dir_all(logs.join("test-stdout.txt"));
         fs_err::write(logs.join("test-stdout.txt"), finished.log.text())?;
+        if let Some(judge) = &judge {
+            judge.close().await?;
+        }
+        self.export(&trace).await;
         // The exit status does not count, but a reward from tests that never finished may be only a first guess.
         let graded = match (finished.ending, finished.ending.failure()) {
             (Ending::TimedOut(_), Some(failure)) => Err(failure),

@@ -4,8 +4,10 @@
 mod audit;
 mod doctor;
 mod experiment;
+mod gateway;
 mod resume;
 mod sandbox;
+mod scripted;
 mod search;
 mod session;
 mod support;

@@ -1,0 +1,139 @@
+//! MCP servers: over stdio in the sandbox, or over HTTP at an address that the user gave.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use genai::chat::Tool;
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock};
+use rmcp::service::RunningService;
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{RoleClient, ServiceExt};
+use serde_json::json;
+
+use super::tools::{self, Outcome, Shell};
+use super::turns::TASK_TOOL;
+use crate::sandbox::Transcript;
+use crate::spec::agent::McpServer;
+use crate::trace::{Image, ToolCall};
+
+const START_LIMIT: Duration = Duration::from_secs(120);
+/// What OpenAI allows in a tool's name.
+const MAX_NAME_LETTERS: usize = 64;
+
+type Client = RunningService<RoleClient, ()>;
+type Stderr = Box<dyn Fn() -> Transcript + Send + Sync>;
+
+#[derive(Default)]
+pub struct Servers {
+    clients: Vec<Client>,
+    logs: Vec<(String, Stderr)>,
+    tools: Vec<Offered>,
+}
+
+struct Offered {
+    tool: Tool,
+    client: usize,
+    /// Its name at its server.
+    name: String,
+}
+
+/// A server over HTTP is not the agent's to break, so this is a failure of the harness.
+#[derive(Debug, thiserror::Error)]
+#[error("the MCP server `{0}` does not answer")]
+struct Unreachable(String);
+
+impl Servers {
+    /// The inner error is the agent's: a server of its own that does not start.
+    pub async fn start(
+        &mut self,
+        servers: &BTreeMap<String, McpServer>,
+        shell: &Shell<'_>,
+    ) -> Result<Result<(), String>> {
+        for (id, server) in servers {
+            let listed = async |client: Result<Client>| {
+                let client = client?;
+                anyhow::Ok((client.list_all_tools().await?, client))
+            };
+            let (tools, client) = if server.is_stdio() {
+                let exec = shell.exec([&server.url].into_iter().chain(&server.args)).env(server.env.clone());
+                let (connection, stderr) = shell.pod.spawn(&exec).await?.into_connection();
+                let starting = async { listed(().serve(tokio::io::split(connection)).await.map_err(Into::into)).await };
+                let started = tokio::time::timeout(START_LIMIT, starting).await;
+                let said = stderr().last_lines(3);
+                self.logs.push((id.clone(), Box::new(stderr)));
+                match started {
+                    Ok(Ok(started)) => started,
+                    _ => return Ok(Err(format!("could not start the MCP server `{id}`: {said}"))),
+                }
+            } else {
+                let started = tokio::time::timeout(START_LIMIT, async { listed(connect(server).await).await }).await;
+                started
+                    .map_err(anyhow::Error::from)
+                    .flatten()
+                    .map_err(|error| error.context(Unreachable(id.clone())))?
+            };
+            for tool in tools.into_iter().filter(|tool| server.offers(&tool.name)) {
+                let shown = Tool::new(self.free_name(id, &tool.name)).with_schema(json!(*tool.input_schema));
+                let shown = shown.with_description(tool.description.unwrap_or_default());
+                self.tools.push(Offered { tool: shown, client: self.clients.len(), name: tool.name.into_owned() });
+            }
+            self.clients.push(client);
+        }
+        Ok(Ok(()))
+    }
+
+    /// A tool keeps its own name, unless another has it.
+    fn free_name(&self, server: &str, name: &str) -> String {
+        let plain = |name: &str| -> String {
+            name.chars()
+                .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
+                .take(MAX_NAME_LETTERS)
+                .collect()
+        };
+        let (own, mut taken) = (plain(name), self.tools.iter().map(|offered| offered.tool.name.as_str()));
+        let is_taken = taken.any(|other| other == own) || tools::names().chain([TASK_TOOL]).any(|other| other == own);
+        if is_taken { plain(&format!("{server}_{name}")) } else { own }
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = Tool> {
+        self.tools.iter().map(|offered| offered.tool.clone())
+    }
+
+    /// What each stdio server wrote to stderr.
+    pub fn log(&self) -> String {
+        self.logs.iter().map(|(id, stderr)| format!("== {id}\n{}\n", stderr().text())).collect()
+    }
+
+    /// `None` if the tool is no server's.
+    pub async fn call(&self, call: &ToolCall) -> Option<Outcome> {
+        let offered = self.tools.iter().find(|offered| offered.tool.name.as_str() == call.function_name)?;
+        let request = CallToolRequestParams::new(offered.name.clone()).with_arguments(call.arguments.clone());
+        let result = self.clients[offered.client].call_tool(request).await;
+        Some(result.map_or_else(|error| Outcome::error(error.to_string()), outcome))
+    }
+}
+
+async fn connect(server: &McpServer) -> Result<Client> {
+    let header = |(name, value): (&String, &String)| anyhow::Ok((name.parse()?, value.parse()?));
+    let headers = server.custom_headers.iter().map(header).collect::<Result<_>>()?;
+    let config = StreamableHttpClientTransportConfig::with_uri(server.url.as_str()).custom_headers(headers);
+    Ok(().serve(StreamableHttpClientTransport::from_config(config)).await?)
+}
+
+fn outcome(result: CallToolResult) -> Outcome {
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    for block in result.content {
+        match block {
+            ContentBlock::Text(text) => texts.push(text.text),
+            ContentBlock::Image(image) => images.push(Image { media_type: image.mime_type, base64: image.data }),
+            ContentBlock::Audio(_) => texts.push("[audio]".into()),
+            other => texts.push(json!(other).to_string()),
+        }
+    }
+    if texts.is_empty() {
+        texts.push(result.structured_content.map_or_else(|| "(no text)".into(), |value| value.to_string()));
+    }
+    Outcome { text: texts.join("\n"), images, is_error: result.is_error == Some(true) }
+}

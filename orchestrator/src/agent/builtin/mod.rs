@@ -1,0 +1,12 @@
+//! The built-in agent: a tool loop on the host, whose tools and MCP servers run in the sandbox.
+
+mod from_spec;
+mod mcp;
+mod plan;
+mod skills;
+mod tools;
+mod turns;
+
+pub use from_spec::BuiltinAgent;
+pub use plan::Plan;
+pub use turns::{Brief, Worked, tool_loop};

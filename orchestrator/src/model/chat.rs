@@ -1,0 +1,144 @@
+//! The host's own client. It calls the gateway over loopback, so that it is metered and retried like any other.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::{Context, Result};
+use genai::adapter::AdapterKind;
+use genai::chat::{CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatResponse, JsonSpec};
+use genai::resolver::{AuthData, Endpoint};
+use genai::{ModelIden, ServiceTarget};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+use super::forward::TAG_HEADER;
+use super::transcript::model_step;
+use super::{Ticket, Wire, serve};
+use crate::trace::{Step, ToolCall};
+
+/// How often a model is shown what is wrong with its JSON.
+const REPAIRS: usize = 2;
+
+/// Its errors are those of `Ticket::check`, or `Refused`.
+#[derive(Clone)]
+pub struct Chat {
+    ticket: Ticket,
+    model: String,
+    pub options: ChatOptions,
+}
+
+pub struct Answer {
+    pub response: ChatResponse,
+    /// The same, for a trajectory.
+    pub step: Step,
+}
+
+/// The provider works, but this request got no usable answer: it was too long, say.
+#[derive(Debug, thiserror::Error)]
+#[error("the model gave no usable answer: {0}")]
+pub struct Refused(pub String);
+
+impl Chat {
+    pub(super) fn new(ticket: Ticket) -> Self {
+        Self { model: ticket.model().to_owned(), ticket, options: ChatOptions::default() }
+    }
+
+    /// Asks for another of the profile's models. A name that it does not list gets the role's own.
+    pub fn with_model(self, name: &str) -> Self {
+        Self { model: name.to_owned(), ..self }
+    }
+
+    pub async fn text(&self, system: &str, prompt: &str) -> Result<String> {
+        Ok(self.send(ChatRequest::from_user(prompt).with_system(system)).await?.step.message.text())
+    }
+
+    /// An answer that fits `schema` and reads as a `T`. A wrong one goes back, with its fault, twice at most.
+    pub async fn json<T: DeserializeOwned>(&self, system: &str, prompt: &str, schema: &Value) -> Result<T> {
+        let mut request = ChatRequest::from_user(prompt).with_system(system);
+        self.insist(&mut request, schema, |_| {}).await
+    }
+
+    /// `json`, for a conversation that has begun. `heard` is given each answer's step.
+    pub async fn insist<T: DeserializeOwned>(
+        &self,
+        request: &mut ChatRequest,
+        schema: &Value,
+        mut heard: impl FnMut(Step),
+    ) -> Result<T> {
+        let options = self.options.clone().with_response_format(JsonSpec::new("answer", schema.clone()));
+        let (chat, mut fault) = (Self { options, ..self.clone() }, String::new());
+        for _ in 0..=REPAIRS {
+            let step = chat.send(request.clone()).await?.step;
+            let text = step.message.text();
+            heard(step);
+            fault = match super::schema::read(&text, schema) {
+                Ok(answer) => return Ok(answer),
+                Err(fault) => fault,
+            };
+            let again = format!("That answer is wrong: {fault}. Answer with JSON alone, in this schema:\n{schema}");
+            let said = if text.trim().is_empty() { "(nothing)".to_owned() } else { text };
+            request.messages.extend([ChatMessage::assistant(said), ChatMessage::user(again)]);
+        }
+        Err(Refused(fault).into())
+    }
+
+    pub async fn send(&self, mut request: ChatRequest) -> Result<Answer> {
+        let meter = &self.ticket.meter;
+        let provider = meter.provider_for(&self.model);
+        let kind = match provider.wire {
+            Wire::Chat => AdapterKind::OpenAI,
+            Wire::Responses => AdapterKind::OpenAIResp,
+            Wire::Messages => AdapterKind::Anthropic,
+        };
+        // Anthropic caches only what is marked, and a tool loop sends everything again at each turn.
+        if let Some(last) =
+            request.messages.last_mut().filter(|_| kind == AdapterKind::Anthropic && request.tools.is_some())
+        {
+            last.options = Some(CacheControl::Ephemeral.into());
+        }
+        let target = ServiceTarget {
+            endpoint: Endpoint::from_owned(format!("http://{}/v1/", self.address().await?)),
+            auth: AuthData::from_single(&meter.token),
+            model: ModelIden::new(kind, &provider.spec.model),
+        };
+        let tag = uuid::Uuid::new_v4().to_string();
+        let options = self.options.clone().with_extra_headers([(TAG_HEADER.to_owned(), tag.clone())]);
+        let build = async || {
+            anyhow::Ok(genai::Client::builder().with_reqwest(reqwest::Client::builder().no_proxy().build()?).build()?)
+        };
+        let client = meter.gateway.own_client.get_or_try_init(build).await?;
+        let response = match client.exec_chat(target, request, Some(&options)).await {
+            Ok(response) => response,
+            Err(error) => {
+                let fault = meter.readings().fault.clone();
+                return Err(fault.map_or_else(|| Refused(brief(&error)).into(), super::Fault::into_error));
+            }
+        };
+        let call = meter.readings().tagged.remove(&tag).context("the gateway did not meter a call")?;
+        let mut step = model_step(&call, &response.texts().join("\n"));
+        step.reasoning_content = response.reasoning_content.clone().filter(|text| !text.is_empty());
+        let calls = response.tool_calls().into_iter();
+        step.tool_calls =
+            calls.map(|call| ToolCall::new(&call.call_id, &call.fn_name, call.fn_arguments.clone())).collect();
+        Ok(Answer { response, step })
+    }
+
+    async fn address(&self) -> Result<SocketAddr> {
+        let listen = async || {
+            let (listener, meter) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, self.ticket.meter.clone());
+            let address = listener.local_addr();
+            tokio::spawn(async move {
+                while let Some(Ok((socket, _))) = meter.closed.run_until_cancelled(listener.accept()).await {
+                    let _ = socket.set_nodelay(true);
+                    tokio::spawn(serve::connection(meter.clone(), socket));
+                }
+            });
+            address
+        };
+        Ok(*self.ticket.meter.address.get_or_try_init(listen).await?)
+    }
+}
+
+fn brief(error: &genai::Error) -> String {
+    error.to_string().split_whitespace().collect::<Vec<_>>().join(" ").chars().take(600).collect()
+}

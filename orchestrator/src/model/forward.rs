@@ -1,0 +1,239 @@
+//! One call on its way to the provider and back: retried, metered and recorded.
+
+use std::convert::Infallible;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures::StreamExt;
+use hyper::StatusCode;
+use hyper::header::{CONTENT_TYPE, HeaderMap};
+use serde_json::{Map, Value};
+use tokio::sync::oneshot;
+
+use super::failure::{self, Setback};
+use super::serve::{BYTES_A_TOKEN, refusal};
+use super::ticket::Meter;
+use super::wire::{self, Assembly, Reply, Tokens};
+use super::{Fault, Provider, Wire};
+use crate::journal::ModelCall;
+
+/// The host's own client marks its calls with this header, to learn what each cost.
+pub(super) const TAG_HEADER: &str = "x-trueup-call";
+const PASSED_HEADERS: [&str; 4] = ["anthropic-beta", "anthropic-version", "openai-beta", "user-agent"];
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+
+pub(super) struct Call {
+    meter: Arc<Meter>,
+    provider: Arc<Provider>,
+    wire: Wire,
+    headers: HeaderMap,
+    request: Value,
+    body: Bytes,
+    /// The same for a request that the caller sends again, streamed or not.
+    hash: u64,
+    hides_usage: bool,
+    /// Set while the provider may be working, and so charging.
+    sent: Option<Instant>,
+    assembly: Assembly,
+}
+
+type Respond = oneshot::Sender<Response>;
+
+impl Call {
+    pub fn new(meter: Arc<Meter>, wire: Wire, headers: HeaderMap, mut request: Map<String, Value>) -> Self {
+        let provider = meter.provider_for(request.get("model").and_then(Value::as_str).unwrap_or_default()).clone();
+        let hides_usage = wire::pin(wire, &mut request, &provider.spec.model);
+        let request = Value::Object(request);
+        let mut hasher = DefaultHasher::new();
+        let turns = request.get("messages").unwrap_or(&request["input"]);
+        turns.as_array().and_then(|turns| turns.last()).unwrap_or(turns).hash(&mut hasher);
+        let (body, hash) = (serde_json::to_vec(&request).unwrap_or_default().into(), hasher.finish());
+        Self {
+            meter,
+            provider,
+            wire,
+            headers,
+            request,
+            body,
+            hash,
+            hides_usage,
+            sent: None,
+            assembly: Assembly::new(wire),
+        }
+    }
+
+    pub async fn run(mut self, respond: Respond) {
+        let (meter, provider, asked) = (self.meter.clone(), self.provider.clone(), Instant::now());
+        let mut respond = Some(respond);
+        let work = async {
+            if let Some(fault) = meter.gateway.stop.get().cloned().or_else(|| meter.readings().fault.clone()) {
+                return Err(fault);
+            }
+            let _reserved = meter.gateway.purse.reserve(&provider.id).await.map_err(Fault::BudgetSpent)?;
+            meter.readings().delay += asked.elapsed();
+            self.persist(&mut respond).await
+        };
+        match meter.closed.run_until_cancelled(work).await {
+            Some(Ok(())) => {}
+            Some(Err(fault)) => {
+                let status = match fault {
+                    Fault::Outage(_) => StatusCode::BAD_GATEWAY,
+                    Fault::BudgetSpent(_) => StatusCode::PAYMENT_REQUIRED,
+                    Fault::Rejected(_) => StatusCode::FORBIDDEN,
+                };
+                let response = refusal(status, &fault.to_string());
+                meter.halt(fault);
+                send(&mut respond, response);
+            }
+            None => self.record(&self.assembly.reply(), false),
+        }
+    }
+
+    /// Tries until the provider answers, the caller has gone, or the retries are used up.
+    async fn persist(&mut self, respond: &mut Option<Respond>) -> Result<(), Fault> {
+        for retry in 0.. {
+            let began = Instant::now();
+            let Some(setback) = self.try_once(respond).await? else { break };
+            let cause = self.provider.scrub(setback.cause.clone());
+            self.sent = None;
+            self.meter.readings().unanswered.insert(self.hash, cause.clone());
+            // Once part of a stream has gone out, only the caller can ask again.
+            let Some(waiting) = respond else { break };
+            let pause = setback.pause(retry, self.provider.has_answered.load(Ordering::Relaxed));
+            let pause = pause.ok_or_else(|| Fault::Outage(format!("{cause}, after {} tries", retry + 1)))?;
+            let has_gone = tokio::time::timeout(pause, waiting.closed()).await.is_ok();
+            self.meter.readings().delay += began.elapsed();
+            if has_gone {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn try_once(&mut self, respond: &mut Option<Respond>) -> Result<Option<Setback>, Fault> {
+        self.sent = Some(Instant::now());
+        let response = match self.post().await {
+            Ok(response) => response,
+            Err(error) => return Ok(Some(Setback::unreachable(&self.provider, error))),
+        };
+        let (status, headers) = (response.status(), response.headers().clone());
+        let is_stream = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        if status.is_success() && is_stream {
+            return Ok(self.relay_stream(response, respond).await);
+        }
+        let text = match response.text().await {
+            Ok(text) => self.provider.scrub(text),
+            Err(error) => return Ok(Some(Setback::unreachable(&self.provider, error))),
+        };
+        let body: Value = serde_json::from_str(&text).unwrap_or_default();
+        if status.is_success() && body.is_object() && body["error"].is_null() {
+            self.record(&Reply::read(self.wire, &body), true);
+        } else if let Some(setback) = failure::judge(&self.provider, status, &headers, &body, &text)? {
+            return Ok(Some(setback));
+        }
+        self.sent = None;
+        self.meter.readings().unanswered.remove(&self.hash);
+        send(respond, (status, [(CONTENT_TYPE, "application/json")], text).into_response());
+        Ok(None)
+    }
+
+    async fn post(&self) -> reqwest::Result<reqwest::Response> {
+        let mut headers = HeaderMap::new();
+        if self.wire == Wire::Messages {
+            headers.insert("anthropic-version", hyper::header::HeaderValue::from_static(ANTHROPIC_VERSION));
+        }
+        for name in PASSED_HEADERS {
+            self.headers.get(name).map(|value| headers.insert(name, value.clone()));
+        }
+        let post = self.meter.gateway.client().await?.post(self.provider.url(self.wire.path())).headers(headers);
+        let post = match (&self.provider.key, self.wire, self.provider.wire) {
+            (None, ..) => post,
+            (Some(key), Wire::Messages, Wire::Messages) => post.header("x-api-key", key),
+            (Some(key), Wire::Messages, _) => post.header("x-api-key", key).bearer_auth(key),
+            (Some(key), ..) => post.bearer_auth(key),
+        };
+        post.header(CONTENT_TYPE, "application/json").body(self.body.clone()).send().await
+    }
+
+    /// Passes events on as they come, and reads to the end even if nobody listens.
+    async fn relay_stream(&mut self, response: reqwest::Response, respond: &mut Option<Respond>) -> Option<Setback> {
+        let mut events = sse_stream::SseStream::from_bytes_stream(response.bytes_stream());
+        let (out, body) = futures::channel::mpsc::unbounded::<Result<Bytes, Infallible>>();
+        let mut body = Some(body);
+        self.assembly = Assembly::new(self.wire);
+        while let Some(Ok(mut event)) = events.next().await {
+            event.data = event.data.map(|data| self.provider.scrub(data));
+            let data = event.data.as_deref().unwrap_or_default();
+            let parsed: Value = serde_json::from_str(data).unwrap_or_default();
+            self.assembly.push(&parsed);
+            self.assembly.is_complete |= data == "[DONE]";
+            if body.is_some() && self.assembly.error.as_ref().is_some_and(failure::is_providers) {
+                break;
+            }
+            if let Some(body) = body.take() {
+                send(respond, ([(CONTENT_TYPE, "text/event-stream")], Body::from_stream(body)).into_response());
+            }
+            // A caller may send its next request on seeing the last event, so the books are done first.
+            if data == "[DONE]" || (self.assembly.is_complete && self.wire != Wire::Chat) {
+                self.record(&self.assembly.reply(), self.assembly.error.is_none());
+            }
+            if !(self.hides_usage && parsed["usage"].is_object() && parsed["choices"][0].is_null()) {
+                let _ = out.unbounded_send(Ok(event.into()));
+            }
+        }
+        let setback = match &self.assembly.error {
+            Some(error) => failure::is_providers(error).then(|| Setback::new(failure::message(error))),
+            None => (!self.assembly.is_complete).then(|| Setback::new("its answer broke off".into())),
+        };
+        if body.is_none() {
+            self.record(&self.assembly.reply(), self.assembly.is_complete && self.assembly.error.is_none());
+        }
+        setback
+    }
+
+    /// Charges the call, once. What the provider did not count is estimated from the lengths.
+    fn record(&mut self, reply: &Reply, is_whole: bool) {
+        let Some(sent) = self.sent.take() else { return };
+        let guess = |bytes: usize| bytes.div_ceil(BYTES_A_TOKEN) as u64;
+        let mut tokens = reply.tokens.unwrap_or(Tokens { input: guess(self.body.len()), ..Tokens::default() });
+        let estimated = reply.tokens.is_none() || !is_whole;
+        if estimated {
+            tokens.output = tokens.output.max(guess(reply.bytes()));
+        }
+        let call = ModelCall {
+            role: self.meter.role,
+            model: self.provider.spec.model.clone(),
+            input_tokens: tokens.input,
+            cached_tokens: tokens.cache_read,
+            output_tokens: tokens.output,
+            cost_usd: self.provider.cost(tokens),
+            seconds: sent.elapsed().as_secs_f64(),
+            estimated,
+        };
+        self.meter.gateway.purse.pay(&self.provider.id, call.cost_usd.unwrap_or(f64::INFINITY));
+        let mut readings = self.meter.readings();
+        if is_whole {
+            self.provider.has_answered.store(true, Ordering::Relaxed);
+            readings.unanswered.remove(&self.hash);
+        }
+        match self
+            .headers
+            .get(TAG_HEADER)
+            .and_then(|tag| tag.to_str().ok())
+            .filter(|_| self.meter.address.initialized())
+        {
+            Some(tag) => drop(readings.tagged.insert(tag.to_owned(), call.clone())),
+            None => readings.transcript.add(&self.request, is_whole.then_some(reply), &call),
+        }
+        readings.add(call);
+    }
+}
+
+fn send(respond: &mut Option<Respond>, response: Response) {
+    respond.take().map(|respond| respond.send(response));
+}
