@@ -14,5 +14,6 @@ pub mod search;
 pub mod session;
 pub mod spec;
 pub mod starter;
+pub mod taskkit;
 pub mod trace;
 pub mod trial;

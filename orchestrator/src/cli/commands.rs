@@ -29,6 +29,8 @@ enum Command {
     Clean(super::clean::Args),
     #[command(subcommand)]
     Verify(super::verify::Args),
+    #[command(subcommand)]
+    Task(super::task::Args),
     #[command(subcommand, hide = true)]
     Inside(super::inside::Args),
 }
@@ -45,6 +47,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Audit(args) => super::audit::run(args),
         Command::Clean(args) => block_on(super::clean::run(args)),
         Command::Verify(args) => super::verify::run(args),
+        Command::Task(args) => super::task::run(args),
         Command::Inside(args) => super::inside::run(args),
     }
 }

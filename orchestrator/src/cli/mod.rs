@@ -14,6 +14,7 @@ mod report;
 mod run;
 mod setup;
 mod status;
+mod task;
 mod terminal;
 mod verify;
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use saphyr_parser::{Event, Parser, ScalarStyle, Span};
 use serde_json::Value;
 
-use crate::spec::Tunable;
+use crate::spec::{Tunable, is_structured};
 
 pub fn read(dir: &Path, tunable: &Tunable) -> Result<Value> {
     let text = fs_err::read_to_string(dir.join(&tunable.file))?;
@@ -18,7 +18,7 @@ pub fn write(dir: &Path, tunable: &Tunable, value: &Value) -> Result<()> {
     let path = dir.join(&tunable.file);
     let mut text = fs_err::read_to_string(&path)?;
     let (place, _) = locate(&text, tunable)?;
-    let spelling = spelt(value, &text[place.clone()], is_structured(tunable));
+    let spelling = spelt(value, &text[place.clone()], is_structured(&tunable.file));
     text.replace_range(place, &spelling);
     let (_, written) = locate(&text, tunable)?;
     ensure!(same(&written, value), "{}#{} cannot hold {value}; take it out of the choices", tunable.file, tunable.key);
@@ -36,11 +36,6 @@ pub fn number(value: &Value) -> Option<f64> {
 
 pub fn bare(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-fn is_structured(tunable: &Tunable) -> bool {
-    let extension = Path::new(&tunable.file).extension().unwrap_or_default();
-    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// A word that replaces a bare word stays bare. Other text is quoted.
@@ -65,7 +60,8 @@ fn spelt(value: &Value, old: &str, structured: bool) -> String {
 /// The bytes that spell the setting's value, and the value.
 fn locate(text: &str, tunable: &Tunable) -> Result<(Range<usize>, Value)> {
     let body = text.trim_start_matches('\u{feff}');
-    let found = if is_structured(tunable) { in_yaml(body, &tunable.key) } else { in_variables(body, &tunable.key) };
+    let found =
+        if is_structured(&tunable.file) { in_yaml(body, &tunable.key) } else { in_variables(body, &tunable.key) };
     let (place, value) = found.with_context(|| format!("{}#{}", tunable.file, tunable.key))?;
     let skipped = text.len() - body.len();
     Ok((place.start + skipped..place.end + skipped, value))

@@ -1,0 +1,6 @@
+//! `trueup task`.
+
+mod commands;
+mod generate;
+
+pub use commands::{Args, run};
