@@ -26,6 +26,7 @@ enum Command {
     Status(super::status::Args),
     Report(super::report::Args),
     Audit(super::audit::Args),
+    Regrade(super::regrade::Args),
     Clean(super::clean::Args),
     #[command(subcommand)]
     Verify(super::verify::Args),
@@ -45,6 +46,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Status(args) => super::status::run(args),
         Command::Report(args) => super::report::run(args),
         Command::Audit(args) => super::audit::run(args),
+        Command::Regrade(args) => block_on(super::regrade::run(args)),
         Command::Clean(args) => block_on(super::clean::run(args)),
         Command::Verify(args) => super::verify::run(args),
         Command::Task(args) => super::task::run(args),

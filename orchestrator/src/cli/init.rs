@@ -4,8 +4,7 @@ use anyhow::Result;
 
 use super::prepare::absolute;
 use super::terminal::{Exit, say};
-use crate::spec::Problem;
-use crate::starter::{write_bundled, write_own};
+use crate::starter::{require_empty, write_bundled, write_own};
 
 /// Writes a ready profile with its tasks, or a profile for your own agent
 #[derive(clap::Args)]
@@ -25,9 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    if args.dir.is_file() || args.dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(Problem::new("exists and is not empty", "choose a new folder").in_file(&args.dir).into());
-    }
+    require_empty(&args.dir)?;
     let shown = args.dir.display().to_string();
     let dir = shlex::try_quote(&shown)?;
     if let Some((agent, tasks)) = args.agent.zip(args.tasks) {

@@ -10,6 +10,7 @@ mod inside;
 mod interrupt;
 mod prepare;
 mod progress;
+mod regrade;
 mod report;
 mod run;
 mod setup;

@@ -65,6 +65,12 @@ pub async fn provide(backend: &dyn Backend, needs: &Needs) -> Result<()> {
     Ok(())
 }
 
+/// The profile that an optional `--profile` names.
+pub fn optional_profile(given: Option<&Path>, problems: &mut Problems) -> Option<Profile> {
+    let path = problems.keep(Profile::locate(Some(given?)))?;
+    Profile::read(&path, None, problems)
+}
+
 /// Options of the commands that run tasks without a search.
 #[derive(clap::Args)]
 pub struct BenchArgs {

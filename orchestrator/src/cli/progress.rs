@@ -20,8 +20,12 @@ impl TrialBar {
         Self(bar)
     }
 
-    pub fn ended(&self, assignment: &Assignment, attempt: &Attempt) {
+    pub fn step(&self) {
         self.0.inc(1);
+    }
+
+    pub fn ended(&self, assignment: &Assignment, attempt: &Attempt) {
+        self.step();
         self.trial_line(&format!("{} on {}", assignment.agent.name(), assignment.task.name), &attempt.result);
     }
 

@@ -4,9 +4,11 @@ mod driver;
 mod inputs;
 mod open;
 mod recheck;
+mod regrade;
 mod replay;
 
 pub use driver::{Experiment, Progress};
 pub use open::Launch;
 pub use recheck::{Rechecked, recheck};
+pub use regrade::{Regraded, regrade, stored_trials};
 pub use replay::{is_running, standings};

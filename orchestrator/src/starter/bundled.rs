@@ -1,4 +1,4 @@
-//! The profiles and datasets that ship inside the program.
+//! The profiles, datasets and task template that ship inside the program.
 
 use std::path::Path;
 
@@ -9,6 +9,18 @@ use crate::spec::{PROFILE_FILE, Problem};
 
 static PROFILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../profiles");
 static DATASETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../datasets");
+static TASK_TEMPLATE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../task-template");
+
+pub fn require_empty(dir: &Path) -> Result<(), Problem> {
+    if dir.is_file() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Problem::new("exists and is not empty", "choose a new folder").in_file(dir));
+    }
+    Ok(())
+}
+
+pub fn write_task_template(to: &Path) -> Result<()> {
+    write_tree(&TASK_TEMPLATE, to)
+}
 
 fn bundled_names() -> Vec<String> {
     PROFILES.dirs().map(|profile| profile.path().display().to_string()).collect()

@@ -10,5 +10,6 @@ mod rewards;
 mod traces;
 mod verify;
 
+pub use artifacts::copy_tree;
 pub use bench::{Assignment, Attempt, Bench, BenchOptions, Notify, agent_of, trial_seed};
 pub use needs::Needs;

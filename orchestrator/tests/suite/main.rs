@@ -11,5 +11,6 @@ mod scripted;
 mod search;
 mod session;
 mod support;
+mod taskkit;
 mod trial;
 mod verify_iou;

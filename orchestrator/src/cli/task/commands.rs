@@ -1,15 +1,21 @@
 use anyhow::Result;
 
-use crate::cli::terminal::Exit;
+use crate::cli::terminal::{Exit, block_on};
 
 /// Makes tasks and checks them
 #[derive(clap::Subcommand)]
 pub enum Args {
     Generate(super::generate::Args),
+    New(super::new::Args),
+    Lint(super::lint::Args),
+    Selftest(super::selftest::Args),
 }
 
 pub fn run(args: Args) -> Result<Exit> {
     match args {
         Args::Generate(args) => super::generate::run(args),
+        Args::New(args) => super::new::run(args),
+        Args::Lint(args) => super::lint::run(args),
+        Args::Selftest(args) => block_on(super::selftest::run(args)),
     }
 }
