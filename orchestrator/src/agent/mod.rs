@@ -1,11 +1,13 @@
 //! The agents that a trial can run.
 
 mod builtin;
+mod coder;
 mod coding;
 mod kinds;
 mod setup;
 
 pub use builtin::{Brief, BuiltinAgent, Plan, Worked, tool_loop};
+pub use coder::Coder;
 pub use coding::CodingCli;
 pub use kinds::{Agent, AgentEnd, CommandAgent, Occasion};
 pub use setup::{Dependencies, SetupFailed};

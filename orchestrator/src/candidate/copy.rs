@@ -11,13 +11,14 @@ use walkdir::{DirEntry, WalkDir};
 use super::{FileEntry, Manifest};
 use crate::spec::{Problem, is_litter};
 
-const CACHES: [&str; 9] = [
+const CACHES: [&str; 10] = [
     ".git",
     ".mypy_cache",
     ".nemo-optimizer",
     ".pytest_cache",
     ".ruff_cache",
     ".runtime-cache",
+    ".trueup",
     ".uv",
     ".venv",
     "__pycache__",

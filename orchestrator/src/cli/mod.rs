@@ -1,12 +1,15 @@
 //! One file a command. This is the only code that prints or picks an exit status.
 
+mod analyze;
 mod audit;
+mod author;
 mod clean;
 mod commands;
 mod doctor;
 mod eval;
 mod init;
 mod inside;
+mod insights;
 mod interrupt;
 mod prepare;
 mod progress;

@@ -94,6 +94,12 @@ impl Progress for TrialBar {
                     names(&mut finalists.iter().map(|f| f.candidate))
                 ));
             }
+            Event::Diagnosed(found) => {
+                found.causes.iter().for_each(|cause| note(format!("Root cause in {}: {}", found.parent, cause.title)));
+            }
+            Event::SentBack { failed, proposal } => {
+                note(format!("{failed} goes back for repair, as {}", proposal.candidate))
+            }
             Event::Unmeasurable { candidate, reason } => note(format!("{candidate} is broken: {reason}")),
             _ => {}
         }

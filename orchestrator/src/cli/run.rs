@@ -2,13 +2,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::author::{Chosen, InsightArgs, add_toolbox};
 use super::doctor::{ProfileArgs, forecast};
 use super::interrupt::Interrupt;
 use super::prepare::{absolute, default_output, notifier, provide, terms};
 use super::progress::TrialBar;
 use super::terminal::{Exit, confirm, note, say, say_json, short, show_problem};
-use crate::experiment::{Experiment, Launch, standings};
-use crate::journal::{Folder, Status};
+use crate::candidate::sha256;
+use crate::experiment::{Experiment, Launch, claim, standings};
+use crate::journal::{self, Folder, Status};
 use crate::report::{Summary, headline, write_reports};
 use crate::spec::Problem;
 
@@ -18,6 +20,11 @@ use crate::spec::Problem;
 pub struct Args {
     #[command(flatten)]
     profile: ProfileArgs,
+    #[command(flatten)]
+    insight: InsightArgs,
+    /// Optimise the profile's own objectives, even if an Insight has a suite
+    #[arg(long, conflicts_with_all = ["insight", "insight_id", "traces"])]
+    no_insight: bool,
     /// The experiment folder. The same one again resumes. Default: a new one under experiments/
     #[arg(short, long, aliases = ["experiment-dir", "experiments-output"])]
     output: Option<PathBuf>,
@@ -40,21 +47,54 @@ pub async fn run(args: Args) -> Result<Exit> {
     let machine = examination.check_machine(Some(folder.0.clone())).await;
     examination.problems().for_each(show_problem);
     let sound = !examination.has_errors();
-    let (Some((backend, needs)), Some(subject), true) = (machine, examination.subject, sound) else {
+    let (Some((backend, mut needs)), Some(subject), true) = (machine, examination.subject, sound) else {
         note("Nothing was run.");
         return Ok(if bad_input { Exit::BadInput } else { Exit::Failed });
     };
 
+    let earlier = folder.journal().is_file().then(|| journal::read(&folder.journal())).transpose()?.flatten();
+    let chosen = if args.no_insight { None } else { args.insight.for_run(&subject.profile, earlier.as_ref())? };
+    let frozen = chosen.as_ref().map(Chosen::frozen).transpose()?.flatten();
+    if let Some(chosen) = &chosen {
+        add_toolbox(&mut needs, &subject.profile);
+        note(match &frozen {
+            Some(suite) => {
+                format!("The objective is `{}`, from the Insight: {}", suite.contents.metric, chosen.title())
+            }
+            None if earlier.is_some() => {
+                let hint = "put its suite back, or start a new experiment with another -o";
+                return Err(Problem::new("cannot be resumed with an Insight that has no suite", hint)
+                    .in_file(&folder.0)
+                    .into());
+            }
+            None => format!("A model will first write the objective, for the Insight: {}", chosen.title()),
+        });
+    }
     examination.estimate.iter().for_each(|estimate| note(forecast(estimate)));
     terms(backend.as_ref(), &needs)?.iter().for_each(note);
     if !confirm("Start?", args.yes)? {
         return Ok(Exit::Interrupted);
     }
     provide(backend.as_ref(), &needs).await?;
+    let mut command = args.profile.command("run", &subject.profile);
+    command.extend(args.no_insight.then(|| "--no-insight".to_owned()));
+    let mut suite = None;
+    let payer = format!("run-{}", &sha256(folder.0.as_os_str().as_encoded_bytes())[..16]);
+    if let Some(chosen) = &chosen {
+        // A folder that would be refused is refused before anything is paid for.
+        let _lock = claim(&folder).await?;
+        let written = match frozen {
+            Some(suite) => suite,
+            None => chosen.author(&subject.profile, backend.clone(), &payer).await?,
+        };
+        suite = Some((written, chosen.calls(&payer)?));
+        command.extend_from_slice(&chosen.flags);
+    }
     let interrupt = Interrupt::watch()?;
-    let command = args.profile.command("run", &subject.profile);
-    let launch = Launch { subject, backend, folder, seed: args.seed, command: command.clone(), notify: notifier() };
+    let launch =
+        Launch { subject, backend, folder, seed: args.seed, command: command.clone(), notify: notifier(), suite };
     let mut experiment = Experiment::open(launch).await?;
+    chosen.iter().for_each(|chosen| chosen.forget_calls(&payer));
     let dir = short(&experiment.folder.0).display().to_string();
     note(format!("Experiment folder: {dir}"));
     let ran = experiment.run(&interrupt.drain, &interrupt.abandon, &mut TrialBar::new(0)).await;

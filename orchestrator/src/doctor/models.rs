@@ -24,6 +24,10 @@ pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
         }
     }
     check_prices(profile, problems);
+    let judged = profile.all_tasks().find(|(_, task)| task.requires_llm);
+    if let Some((_, task)) = judged.filter(|_| Role::Judge.pick(&settings.models).is_none()) {
+        problems.push(Role::Judge.lacks_model().in_file(task.dir.join("task.toml")));
+    }
     if let Some(collector) = settings.traces.as_ref().filter(|collector| !collector.otlp_endpoint.starts_with("http")) {
         let cause = format!("`traces.otlp_endpoint` is {}, not an HTTP address", collector.otlp_endpoint);
         problems.push(yaml.problem("traces.otlp_endpoint", cause, "write it as http://HOST:4318"));

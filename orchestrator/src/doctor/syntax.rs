@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use rayon::prelude::*;
+use trueup_verifier::rubric::Rubric;
 use walkdir::WalkDir;
 
 use crate::sandbox::toolbox::Pack;
@@ -30,6 +31,13 @@ pub fn check_verifiers(tasks: &[&Task], problems: &mut Problems) {
             let hint = "add tests/test.sh, which writes /logs/verifier/reward.json or reward.txt";
             problems.push(
                 Problem::new("has no verifier: tests/test.sh is missing, empty or not text", hint).in_file(&task.dir),
+            );
+        }
+        let rubric = Rubric::read(&tests.join("rubric.toml"));
+        if !task.requires_llm && rubric.is_ok_and(|rubric| rubric.rows.iter().any(|row| row.judge.is_some())) {
+            let hint = "add `requires_llm = true` under [metadata]";
+            problems.push(
+                Problem::new("has a judge row, and no route to a model", hint).in_file(task.dir.join("task.toml")),
             );
         }
         let in_toolbox =

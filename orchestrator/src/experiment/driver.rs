@@ -7,10 +7,15 @@ use anyhow::{Context, Result};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::authored::add_metric;
+use super::repair::send_back;
 use super::replay::{allowance, apply};
+use super::spending::unrecorded_calls;
 use crate::agent::Agent;
 use crate::candidate::{Frozen, Manifest};
-use crate::journal::{Event, Folder, History, Journal, Outcome, Proposal, Status, Stop, Trial, TrialKey};
+use crate::insight::Suite;
+use crate::journal::{Candidate, Event, Folder, History, Journal, Outcome, Proposal, Status, Stop, Trial, TrialKey};
+use crate::model::Fault;
 use crate::propose::Workshop;
 use crate::sandbox::cache::Lock;
 use crate::search::{Allowance, Search, Step, check_range};
@@ -26,6 +31,7 @@ pub struct Experiment {
     pub(super) journal: Journal,
     pub(super) search: Search,
     pub(super) bench: Arc<Bench>,
+    pub(super) suite: Option<Arc<Suite>>,
     pub(super) baseline: Manifest,
     pub(super) candidates: BTreeMap<CandidateId, Arc<Frozen>>,
     pub(super) make_agent: Box<dyn Fn(String, Arc<Frozen>) -> Agent + Send + Sync>,
@@ -53,6 +59,7 @@ impl Experiment {
         }
         let (mut tasks, bench) = (Running::new(), self.bench.clone());
         let driven = bench.until(drain, abandon, self.drive(&mut tasks, progress)).await.unwrap_or(Ok(()));
+        let driven = driven.and(self.record_calls(progress));
         tasks.shutdown().await;
         bench.backend.settle().await;
         let _ = std::fs::remove_dir_all(self.folder.scratch());
@@ -85,11 +92,22 @@ impl Experiment {
                 Step::Trial(key) => {
                     let (bench, assignment) =
                         (self.bench.clone(), self.assign(key, failures.get(&key).copied().unwrap_or(0))?);
-                    tasks.spawn(async move { (key, bench.run(&assignment).await) });
+                    let suite = self.suite.clone();
+                    let trial = async move {
+                        let mut attempts = bench.run(&assignment).await?;
+                        if let Some(suite) = suite {
+                            add_metric(&suite, bench.backend.as_ref(), &mut attempts).await?;
+                        }
+                        Ok(attempts)
+                    };
+                    tasks.spawn(async move { (key, trial.await) });
                     running.insert(key);
                     Ok(())
                 }
-                Step::Decide(decision) => self.record(Event::Decided(decision), progress),
+                Step::Decide(decision) => {
+                    let repair = self.has_trial_to_spare().then(|| send_back(&self.history)).flatten();
+                    self.record(repair.unwrap_or(Event::Decided(decision)), progress)
+                }
                 Step::Propose(proposal) => self.propose(&proposal, progress).await,
                 Step::Fail(reason) => Err(anyhow::anyhow!(reason)),
                 Step::Wait | Step::Stop => {
@@ -139,18 +157,45 @@ impl Experiment {
     async fn propose(&mut self, proposal: &Proposal, progress: &mut dyn Progress) -> Result<()> {
         let used = [CandidateId::BASELINE, proposal.parent].into_iter().chain(proposal.merge_with);
         used.filter_map(|name| self.candidates.get(&name)).try_for_each(|candidate| candidate.check())?;
-        let (profile, folder, history, baseline) = (&self.profile, &self.folder, &self.history, &self.baseline);
-        let workshop = Workshop { profile, folder, history, baseline, backend: self.bench.backend.as_ref() };
-        let mut built = workshop.build(proposal).await;
+        let mut built = self.build(proposal, progress).await;
         for _ in 1..PROPOSAL_TRIES {
-            if built.is_err() {
-                built = workshop.build(proposal).await;
+            if built.is_err() && self.bench.gateway.check().is_ok() {
+                built = self.build(proposal, progress).await;
             }
         }
-        let candidate = built.with_context(|| format!("cannot build {}", proposal.candidate))?;
+        self.record_calls(progress)?;
+        let candidate = match built {
+            // The gateway has stopped, and with it the run.
+            Err(error) if Fault::is_budget(&error) => return Ok(()),
+            built => built.with_context(|| format!("cannot build {}", proposal.candidate))?,
+        };
         let frozen = Frozen::candidate(self.folder.agent(proposal.candidate), candidate.sha256.clone());
         self.candidates.insert(proposal.candidate, Arc::new(frozen));
         self.record(Event::Proposed(Box::new(candidate)), progress)
+    }
+
+    async fn build(&mut self, proposal: &Proposal, progress: &mut dyn Progress) -> Result<Candidate> {
+        if self.workshop().needs_diagnosis(proposal) {
+            let diagnosis = self.workshop().diagnose(proposal).await?;
+            self.record(Event::Diagnosed(diagnosis), progress)?;
+        }
+        self.workshop().build(proposal).await
+    }
+
+    fn workshop(&self) -> Workshop<'_> {
+        let Self { profile, folder, history, baseline, bench, .. } = self;
+        Workshop { profile, folder, history, baseline, backend: bench.backend.as_ref(), gateway: &bench.gateway }
+    }
+
+    fn record_calls(&mut self, progress: &mut dyn Progress) -> Result<()> {
+        unrecorded_calls(&self.folder, &self.history).map_or(Ok(()), |spent| self.record(spent, progress))
+    }
+
+    /// A repair needs a smoke trial, and may not take the last of the budget.
+    fn has_trial_to_spare(&self) -> bool {
+        let (allowance, counts) = (self.allowance(), self.history.counts);
+        let left = allowance.max_trials.saturating_sub(counts.scored + counts.agent_failed);
+        left.min(allowance.affordable_trials.unwrap_or(left)) > 1
     }
 
     fn conclude(&mut self, key: TrialKey, attempts: Vec<Attempt>, progress: &mut dyn Progress) -> Result<()> {

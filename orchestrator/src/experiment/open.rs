@@ -10,9 +10,13 @@ use anyhow::{Context, Result};
 use super::driver::Experiment;
 use super::inputs::{hash_inputs, refuse_changes};
 use super::replay::replay;
+use super::spending::unrecorded_calls;
 use crate::candidate::{Frozen, Manifest, copy_source, source_files};
 use crate::doctor::Subject;
-use crate::journal::{Event, Folder, History, Journal, Setup, fresh_dir, sync_tree, write_json};
+use crate::insight::Suite;
+use crate::journal::{
+    Caveat, Event, Folder, History, Journal, ModelCall, Setup, fresh_dir, sync_tree, write_json, write_whole,
+};
 use crate::sandbox::Backend;
 use crate::sandbox::cache::Lock;
 use crate::spec::{CandidateId, Problem, is_litter};
@@ -27,11 +31,20 @@ pub struct Launch {
     /// The command as the user would type it again, without `--seed` and `-o`.
     pub command: Vec<String>,
     pub notify: Notify,
+    /// The suite of the Insight that the run is to fix, and the calls that the run paid to have it written.
+    pub suite: Option<(Suite, Vec<ModelCall>)>,
 }
 
 impl Experiment {
     pub async fn open(launch: Launch) -> Result<Self> {
-        let Launch { subject, backend, folder, seed, command, notify } = launch;
+        let Launch { mut subject, backend, folder, seed, command, notify, suite } = launch;
+        let (suite, authoring) = suite.unzip();
+        if let Some(suite) = &suite {
+            suite.apply(&mut subject.profile)?;
+            if !subject.caveats.contains(&Caveat::RepeatabilityOnly) && suite.overlaps_held_out(&subject.profile)? {
+                subject.caveats.push(Caveat::RepeatabilityOnly);
+            }
+        }
         let profile = &subject.profile;
         let lock = claim(&folder).await?;
         let (mut journal, earlier) = Journal::open(&folder.journal())?;
@@ -44,7 +57,8 @@ impl Experiment {
             fresh_dir(&baseline_dir)?;
             copy_source(&subject.source_dir, &baseline_dir)?
         };
-        let (inputs, guarded) = hash_inputs(profile, &baseline, backend.kind(), seed)?;
+        let (mut inputs, guarded) = hash_inputs(profile, &baseline, backend.kind(), seed)?;
+        inputs.extend(suite.iter().map(|suite| ("the Insight's suite".to_owned(), suite.sha256.clone())));
         let (budget, n_attempts) =
             (profile.config.budget, profile.config.outcome_evaluator_config.n_attempts.map(u32::from));
 
@@ -53,12 +67,16 @@ impl Experiment {
                 refuse_changes(&history.setup.inputs, &inputs).map_err(|problem| problem.in_file(&folder.0))?;
                 if !history.stop().is_some_and(|stop| stop.standings.finished) {
                     history.add(journal.append(Event::Resumed { budget, n_attempts })?);
+                    if let Some(spent) = unrecorded_calls(&folder, &history) {
+                        history.add(journal.append(spent)?);
+                    }
                 }
                 history
             }
             None => {
                 write_json(&folder.audit_file(CandidateId::BASELINE, "manifest.json"), &baseline)?;
                 sync_tree(&baseline_dir)?;
+                suite.iter().try_for_each(|suite| write_whole(&folder.0.join("audit/metric.py"), &suite.code))?;
                 let mut tasks = BTreeMap::<_, Vec<_>>::new();
                 profile.all_tasks().for_each(|(split, task)| tasks.entry(split).or_default().push(task.name.clone()));
                 let setup = Setup {
@@ -76,6 +94,7 @@ impl Experiment {
                     tasks,
                     inputs,
                     caveats: subject.caveats.clone(),
+                    insight: suite.as_ref().zip(authoring).map(|(suite, calls)| suite.aim(calls)),
                 };
                 History::begin(journal.append(Event::Started(Box::new(setup)))?).context("the journal has no start")?
             }
@@ -93,6 +112,7 @@ impl Experiment {
             bench: Arc::new(Bench::new(backend, options, notify)),
             make_agent: Box::new(agent_of(profile)?),
             profile: subject.profile,
+            suite: suite.map(Arc::new),
             _lock: lock,
             folder,
             journal,
@@ -103,7 +123,7 @@ impl Experiment {
 }
 
 /// Takes the folder's lock, unless it is someone else's folder or another run's.
-async fn claim(folder: &Folder) -> Result<Lock> {
+pub async fn claim(folder: &Folder) -> Result<Lock> {
     let refuse = |cause: &str, hint: &str| Problem::new(cause, hint).in_file(&folder.0);
     if !folder.journal().exists() && holds_files(&folder.0) {
         return Err(refuse("is not empty, and is not an experiment", "give -o a new or empty folder").into());

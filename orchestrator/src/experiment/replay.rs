@@ -30,6 +30,8 @@ pub(super) fn apply(search: &mut Search, event: &Event) {
             search.observed(trial.key, &Observation { agent_failed, metrics: trial.result.rewards.clone() });
         }
         Event::Unmeasurable { candidate, reason } => search.unmeasurable(*candidate, reason),
+        Event::SentBack { proposal, .. } => search.sent_back(*proposal),
+        Event::Spent(_) | Event::Diagnosed(_) => {}
         Event::TrialEnded(_) | Event::Started(_) | Event::Resumed { .. } | Event::Stopped(_) => {}
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Decision, Dropped, Proposal, Standings, TrialKey};
-use crate::spec::{Budget, CandidateId, Role, RunConfig, SandboxKind, Scope, Split};
+use crate::spec::{Budget, CandidateId, Citation, Role, RunConfig, SandboxKind, Scope, Split};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,7 +16,15 @@ pub enum Event {
         budget: Budget,
         n_attempts: Option<u32>,
     },
+    /// Model calls that were made outside any trial.
+    Spent(Spending),
+    Diagnosed(Diagnosis),
     Proposed(Box<Candidate>),
+    /// A candidate that was refused, or failed its smoke trial, goes back to its proposer. The repair is a new one.
+    SentBack {
+        failed: CandidateId,
+        proposal: Proposal,
+    },
     Decided(Decision),
     TrialEnded(Trial),
     /// A candidate's trial could not be graded, however often it was tried.
@@ -46,6 +54,48 @@ pub struct Setup {
     /// The hash of each input by its name. A resumed run must have the same.
     pub inputs: BTreeMap<String, String>,
     pub caveats: Vec<Caveat>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub insight: Option<Aim>,
+}
+
+/// The Insight that a run sets out to fix, and the suite that was authored for it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Aim {
+    pub id: String,
+    pub title: String,
+    pub description: String,
+    pub metric: String,
+    pub metric_description: String,
+    pub suite_sha256: String,
+    /// How many of the Insight's traces the metric was shown to fail.
+    pub traces: usize,
+    /// The authored tasks. All are train tasks.
+    pub tasks: Vec<String>,
+    /// Empty when an earlier command paid for the suite.
+    pub calls: Vec<ModelCall>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Spending {
+    /// The candidate that was being built.
+    pub candidate: CandidateId,
+    pub calls: Vec<ModelCall>,
+}
+
+/// Why a parent fails on train, in a model's words.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Diagnosis {
+    pub round: u32,
+    pub parent: CandidateId,
+    pub causes: Vec<RootCause>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct RootCause {
+    pub title: String,
+    pub explanation: String,
+    /// Checked to exist.
+    pub evidence: Vec<Citation>,
 }
 
 /// A limit on what the verdict may claim.
@@ -67,6 +117,9 @@ pub struct Candidate {
     pub likeness: String,
     /// What the proposer said of its change.
     pub description: String,
+    /// Whether a model wrote the description.
+    #[serde(default)]
+    pub by_model: bool,
     pub surfaces: Vec<String>,
     pub offences: Vec<String>,
     /// Set for a candidate that never runs.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Candidate, Decision, Event, ModelCall, Outcome, Record, Setup, Stop, Trial};
+use super::{Candidate, Decision, Diagnosis, Event, ModelCall, Outcome, Record, Setup, Spending, Stop, Trial};
 use crate::spec::{Budget, CandidateId};
 
 pub struct History {
@@ -62,6 +62,8 @@ impl TrialCounts {
 impl History {
     pub fn begin(record: Record) -> Option<Self> {
         let Event::Started(setup) = record.event else { return None };
+        let mut usage = Usage::default();
+        setup.insight.iter().for_each(|aim| usage.add(&aim.calls));
         Some(Self {
             started: record.at,
             elapsed: record.elapsed,
@@ -70,7 +72,7 @@ impl History {
             setup: *setup,
             events: Vec::new(),
             counts: TrialCounts::default(),
-            usage: Usage::default(),
+            usage,
         })
     }
 
@@ -82,6 +84,7 @@ impl History {
                 self.counts.add(trial.result.outcome);
                 self.usage.add(&trial.result.calls);
             }
+            Event::Spent(spending) => self.usage.add(&spending.calls),
             _ => {}
         }
         self.events.push(record.event);
@@ -100,6 +103,44 @@ impl History {
 
     pub fn decisions(&self) -> impl Iterator<Item = &Decision> {
         self.events.iter().filter_map(|event| if let Event::Decided(decision) = event { Some(decision) } else { None })
+    }
+
+    pub fn candidate(&self, name: CandidateId) -> Option<&Candidate> {
+        self.candidates().find(|candidate| candidate.proposal.candidate == name)
+    }
+
+    pub fn diagnoses(&self) -> impl Iterator<Item = &Diagnosis> {
+        self.events.iter().filter_map(|event| if let Event::Diagnosed(found) = event { Some(found) } else { None })
+    }
+
+    pub fn spendings(&self) -> impl Iterator<Item = &Spending> {
+        self.events.iter().filter_map(|event| if let Event::Spent(spending) = event { Some(spending) } else { None })
+    }
+
+    /// Every model call of the run.
+    pub fn calls(&self) -> impl Iterator<Item = &ModelCall> {
+        let authoring = self.setup.insight.iter().map(|aim| &aim.calls);
+        let in_trials = self.trials().map(|trial| &trial.result.calls);
+        authoring.chain(in_trials).chain(self.spendings().map(|spent| &spent.calls)).flatten()
+    }
+
+    /// Each candidate that was sent back, with the one that repairs it.
+    pub fn repairs(&self) -> impl Iterator<Item = (CandidateId, CandidateId)> {
+        self.events.iter().filter_map(|event| match event {
+            Event::SentBack { failed, proposal } => Some((*failed, proposal.candidate)),
+            _ => None,
+        })
+    }
+
+    /// The failed candidates that led to this one, the latest first.
+    pub fn failed_before(&self, name: CandidateId) -> impl Iterator<Item = CandidateId> {
+        let earlier = |name: &CandidateId| self.repairs().find(|(_, repair)| repair == name).map(|(failed, _)| failed);
+        std::iter::successors(earlier(&name), earlier)
+    }
+
+    /// The name of the candidate that is built next.
+    pub fn next_candidate(&self) -> CandidateId {
+        CandidateId(self.hashes().map(|(name, _)| name.0 + 1).max().unwrap_or_default())
     }
 
     /// Each candidate's hash, the baseline's first.

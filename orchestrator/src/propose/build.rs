@@ -10,8 +10,9 @@ use crate::candidate::{Manifest, Offence, audit, copy_source, match_folders, sha
 use crate::journal::{
     Candidate, Dropped, Folder, History, Proposal, Verdict, fresh_dir, sync_tree, write_json, write_whole,
 };
+use crate::model::Gateway;
 use crate::sandbox::{Backend, Oddity};
-use crate::spec::{CandidateId, Problem, Profile};
+use crate::spec::{CandidateId, Profile};
 use crate::trial::trial_seed;
 
 const MAX_DESCRIPTION_CHARS: usize = 4000;
@@ -22,6 +23,7 @@ pub struct Workshop<'a> {
     pub folder: &'a Folder,
     pub history: &'a History,
     pub backend: &'a dyn Backend,
+    pub gateway: &'a Gateway,
     pub baseline: &'a Manifest,
 }
 
@@ -69,6 +71,7 @@ impl Workshop<'_> {
             sha256: audited.manifest.digest(),
             likeness: audited.likeness,
             description: draft.description.trim().chars().take(MAX_DESCRIPTION_CHARS).collect(),
+            by_model: self.is_by_model(proposal),
             surfaces: audited.surfaces,
             offences,
             dropped: dropped.map(|(verdict, reason)| Dropped { candidate: name, verdict, reason }),
@@ -81,14 +84,18 @@ impl Workshop<'_> {
         if let (None, Some(command)) = (proposal.merge_with, &proposer.command) {
             return self.run_command(command, proposal, scratch, dir).await;
         }
-        copy_source(&self.folder.agent(proposal.parent), dir)?;
+        let copy_parent = || copy_source(&self.folder.agent(proposal.parent), dir);
         let described = match (proposal.merge_with, &proposer.tune) {
             (Some(other), _) => {
+                copy_parent()?;
                 merge::merge(&self.folder.agent(CandidateId::BASELINE), dir, &self.folder.agent(other))?;
                 Ok(format!("Adds the changes of {other} to those of {}.", proposal.parent))
             }
-            (None, Some(spec)) => tune::tune(spec, dir, &self.tried(proposal), self.seed(proposal).into()),
-            (None, None) => return Err(Problem::new("the profile has no proposer", "run `trueup doctor`").into()),
+            (None, Some(spec)) => {
+                copy_parent()?;
+                tune::tune(spec, dir, &self.tried(proposal), self.seed(proposal).into())
+            }
+            (None, None) => return self.run_model(proposal, scratch, dir).await,
         };
         Ok(match described {
             Ok(description) => Draft { description, ..Draft::default() },

@@ -1,22 +1,29 @@
 //! All that a proposer may know. Whatever is not written here is absent from its sandbox.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::Workshop;
 use super::tune::Tried;
+use crate::insight::Trace;
 use crate::journal::{Outcome, Proposal, Purpose, Trial, write_json};
 use crate::search::check_range;
-use crate::spec::{CandidateId, Direction, Split};
+use crate::spec::{CandidateId, Direction, Problem, Split};
 
 impl Workshop<'_> {
     /// This round's smoke trials are left out: which of them have ended depends on timing, and a proposal must not.
+    /// A repair is made when all have ended, and sees those of the candidate that it repairs.
     fn train_trials(&self, proposal: &Proposal) -> Vec<&Trial> {
-        let settled = |trial: &&Trial| trial.key.round < proposal.round || trial.key.purpose == Purpose::Train;
+        let failed = self.history.failed_before(proposal.candidate).next();
+        let settled = |trial: &&Trial| {
+            trial.key.round < proposal.round
+                || trial.key.purpose == Purpose::Train
+                || Some(trial.key.candidate) == failed
+        };
         let on_train = self.history.trials().filter(|trial| trial.key.split == Split::Train);
         let mut trials: Vec<_> =
             on_train.filter(settled).filter(|trial| trial.result.outcome != Outcome::HarnessFailed).collect();
@@ -55,31 +62,66 @@ impl Workshop<'_> {
                 "files": files,
             }));
         }
-        let mut earlier = Vec::new();
-        for candidate in self.history.candidates() {
-            let name = candidate.proposal.candidate;
-            let diff = format!("diffs/{name}.diff");
-            write(&diff, &fs_err::read(self.folder.audit_file(name, "change.diff"))?)?;
+        for name in self.history.candidates().map(|candidate| candidate.proposal.candidate) {
+            write(&format!("diffs/{name}.diff"), &fs_err::read(self.folder.audit_file(name, "change.diff"))?)?;
+        }
+        if self.history.failed_before(proposal.candidate).next().is_some() {
+            link_tree(&self.folder.agent(proposal.parent), &to.join("parent"))?;
+        }
+        let mut brief = self.brief(proposal);
+        brief["trials"] = trials.into();
+        write_json(&to.join("evidence.json"), &brief)
+    }
+
+    pub(super) fn aims(&self) -> Value {
+        let config = &self.profile.config;
+        let insight = self.history.setup.insight.as_ref().map(
+            |aim| json!({"title": aim.title, "description": aim.description, "metric_description": aim.metric_description}),
+        );
+        json!({"objectives": config.objective_function, "floors": config.regression_metrics, "insight": insight})
+    }
+
+    /// evidence.json, but for its list of trials.
+    pub(super) fn brief(&self, proposal: &Proposal) -> Value {
+        let earlier = self.history.candidates().map(|candidate| {
+            let Proposal { candidate: name, parent, .. } = candidate.proposal;
             // Only a refusal before any trial is told: every later verdict rests on validation.
             let refused = candidate.dropped.as_ref().map(|dropped| &dropped.reason);
-            let (parent, description) = (candidate.proposal.parent, &candidate.description);
-            earlier.push(
-                json!({"name": name, "parent": parent, "description": description, "diff": diff, "refused": refused}),
-            );
-        }
-        let config = &self.profile.config;
-        let brief = json!({
+            let (description, diff) = (&candidate.description, format!("diffs/{name}.diff"));
+            json!({"name": name, "parent": parent, "description": description, "diff": diff, "refused": refused})
+        });
+        let repair = self.history.failed_before(proposal.candidate).next().map(|failed| {
+            let refused = self.history.candidate(failed).and_then(|built| Some(built.dropped.clone()?.reason));
+            let own = self.history.trials().filter(|trial| trial.key.candidate == failed);
+            let smoke = own.filter(|trial| trial.key.purpose == Purpose::Smoke);
+            let crashes = smoke.filter_map(|trial| {
+                Some(format!("on the task {}, {}", self.history.task_name(trial), trial.result.reason.as_ref()?))
+            });
+            json!({"of": failed, "faults": refused.into_iter().chain(crashes).collect::<BTreeSet<_>>()})
+        });
+        let aims = self.aims();
+        json!({
             "candidate": proposal.candidate,
             "parent": proposal.parent,
             "round": proposal.round,
-            "objectives": config.objective_function,
-            "floors": config.regression_metrics,
+            "objectives": aims["objectives"],
+            "floors": aims["floors"],
+            "insight": aims["insight"],
             "editable": self.profile.scope.editable,
             "pinned": self.profile.scope.pinned,
-            "earlier_candidates": earlier,
-            "trials": trials,
-        });
-        write_json(&to.join("evidence.json"), &brief)
+            "root_causes": self.diagnosis(proposal).map_or(&[][..], |found| &found.causes),
+            "earlier_candidates": earlier.collect::<Vec<_>>(),
+            "repair": repair,
+        })
+    }
+
+    /// What the root-cause analysis reads.
+    pub(super) fn parents_traces(&self, proposal: &Proposal) -> Result<Vec<Trace>, Problem> {
+        let own = self.train_trials(proposal).into_iter().filter(|trial| trial.key.candidate == proposal.parent);
+        let read = |Trial { dir, result, .. }: &Trial| {
+            Trace::of_trial(&self.folder.0.join(dir), result.rewards.clone(), result.reason.clone())
+        };
+        own.map(read).collect()
     }
 
     /// Every earlier candidate, with the first objective's mean on each train task that it ran.

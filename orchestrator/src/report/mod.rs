@@ -2,8 +2,9 @@
 
 mod markdown;
 mod result;
+mod spending;
 mod text;
 
 pub use markdown::write_reports;
 pub use result::{Summary, headline};
-pub use text::{duration, plain, templates};
+pub use text::{dollars, duration, plain, templates};

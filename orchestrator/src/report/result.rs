@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::spending::{PerTrial, RoleUsage, per_trial, usage_by_role};
 use super::text::{number, signed};
 use crate::journal::{
-    Caveat, FORMAT, Gain, History, Mean, Standings, Status, StopReason, TestResult, TrialCounts, Usage, Verdict,
+    Aim, Caveat, Diagnosis, FORMAT, Gain, History, Mean, Standings, Status, StopReason, TestResult, TrialCounts, Usage,
+    Verdict,
 };
-use crate::spec::CandidateId;
+use crate::spec::{CandidateId, Role};
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -22,7 +24,10 @@ pub struct Summary<'a> {
     caveats: &'a [Caveat],
     pub trials: TrialCounts,
     pub usage: Usage,
+    usage_by_role: BTreeMap<Role, RoleUsage>,
     pub seconds: f64,
+    insight: Option<&'a Aim>,
+    root_causes: Vec<&'a Diagnosis>,
     pub candidates: Vec<CandidateSummary<'a>>,
     test: Option<&'a TestResult>,
 }
@@ -32,14 +37,18 @@ pub struct CandidateSummary<'a> {
     pub name: CandidateId,
     pub parent: Option<CandidateId>,
     merged_with: Option<CandidateId>,
+    /// The failed candidate that this one repairs.
+    repairs: Option<CandidateId>,
     round: u32,
     sha256: &'a str,
     pub verdict: Verdict,
     pub reason: &'a str,
     description: &'a str,
+    by_model: bool,
     surfaces: &'a [String],
     offences: &'a [String],
     pub validation: &'a BTreeMap<String, Mean>,
+    per_validation_trial: Option<PerTrial>,
     gains: &'a [Gain],
 }
 
@@ -49,20 +58,24 @@ impl<'a> Summary<'a> {
         let hashes: BTreeMap<_, _> = history.hashes().collect();
         let built: BTreeMap<_, _> =
             history.candidates().map(|candidate| (candidate.proposal.candidate, candidate)).collect();
+        let mut per_trial = per_trial(history);
         let candidates = standings.candidates.iter().map(|standing| {
             let built = built.get(&standing.candidate);
             CandidateSummary {
                 name: standing.candidate,
                 parent: standing.parent,
                 merged_with: standing.merged_with,
+                repairs: history.failed_before(standing.candidate).next(),
                 round: standing.round,
                 sha256: hashes.get(&standing.candidate).copied().unwrap_or_default(),
                 verdict: standing.verdict,
                 reason: &standing.reason,
                 description: built.map_or("", |built| &built.description),
+                by_model: built.is_some_and(|built| built.by_model),
                 surfaces: built.map_or(&[], |built| &built.surfaces),
                 offences: built.map_or(&[], |built| &built.offences),
                 validation: &standing.validation,
+                per_validation_trial: per_trial.remove(&standing.candidate),
                 gains: &standing.gains,
             }
         });
@@ -77,7 +90,10 @@ impl<'a> Summary<'a> {
             caveats: &history.setup.caveats,
             trials: history.counts,
             usage: history.usage,
+            usage_by_role: usage_by_role(history),
             seconds: history.elapsed,
+            insight: history.setup.insight.as_ref(),
+            root_causes: history.diagnoses().collect(),
             candidates: candidates.collect(),
             test: standings.test.as_ref(),
         }
@@ -106,6 +122,9 @@ pub fn headline(history: &History, standings: &Standings) -> String {
     };
     if let Some(trials) = standings.trials_to_settle.filter(|_| standings.winner.is_none()) {
         line += &format!(" About {trials} more trials would settle it.");
+    }
+    if history.setup.insight.is_some() && standings.leader.is_some() {
+        line += " (a model wrote this metric)";
     }
     for caveat in &history.setup.caveats {
         line += match caveat {

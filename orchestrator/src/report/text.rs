@@ -55,6 +55,32 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// An unknown price is never shown as zero.
+pub fn dollars(cost_usd: Option<f64>) -> String {
+    match cost_usd {
+        Some(cost) if cost > 0.0 && cost < 1.0 => format!("{cost:.4} USD"),
+        Some(cost) => format!("{cost:.2} USD"),
+        None => "unknown".to_owned(),
+    }
+}
+
+/// A model's prose without its figures, which a reader could take for measurements. Names such as `agent-2` stay.
+fn without_figures(prose: &str) -> String {
+    let is_figure = |part: &str| {
+        let core = part.trim_matches(|letter: char| !letter.is_alphanumeric()).trim_end_matches('x');
+        !core.is_empty() && core.chars().all(|letter| !letter.is_alphabetic())
+    };
+    let masked = prose.split_inclusive(|letter: char| letter.is_whitespace() || "=:(".contains(letter)).map(|part| {
+        match part.find(char::is_numeric).zip(part.rmatch_indices(char::is_numeric).next()) {
+            Some((first, (last, digit))) if is_figure(part) => {
+                format!("{}…{}", &part[..first], &part[last + digit.len()..])
+            }
+            _ => part.to_owned(),
+        }
+    });
+    masked.collect()
+}
+
 pub(super) fn number(value: f64) -> String {
     if value.abs() < 100.0 { format!("{value:.3}") } else { format!("{value:.0}") }
 }
@@ -82,6 +108,8 @@ pub fn templates() -> Result<Environment<'static>> {
     });
     templates.add_filter("fenced", fenced);
     templates.add_filter("duration", duration);
+    templates.add_filter("dollars", dollars);
+    templates.add_filter("without_figures", without_figures);
     templates.add_filter("number", number);
     templates.add_filter("signed", signed);
     Ok(templates)
@@ -97,6 +125,14 @@ mod tests {
         let page =
             templates().unwrap().render_named_str("page.md", "{{ it }}", minijinja::context!(it => hostile)).unwrap();
         assert_eq!(page, "a\\|b # c &lt;img src=x> !\\[d\\](e) \\`f\\` \u{fffd}\\[2J eval_iou");
+    }
+
+    #[test]
+    fn a_models_figures_are_left_out_and_its_names_stay() {
+        assert_eq!(
+            without_figures("agent-2 lifts iou=0.93 (+40%), 3x, in 7/8 trials of Sketch001."),
+            "agent-2 lifts iou=… (+…%), …x, in … trials of Sketch001."
+        );
     }
 
     #[test]

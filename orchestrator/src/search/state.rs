@@ -134,6 +134,11 @@ impl Search {
         }
     }
 
+    /// One more proposal for the open round, in place of one that failed.
+    pub fn sent_back(&mut self, proposal: Proposal) {
+        self.round.proposals.push(proposal);
+    }
+
     pub fn observed(&mut self, key: TrialKey, observation: &Observation) {
         let row = Row::new(&self.plan, key.task, observation);
         if key.candidate == CandidateId::BASELINE && key.split == Split::Validation && self.failure.is_none() {

@@ -9,13 +9,10 @@ use yaml_serde::Value;
 use super::{Budget, Metric, Problem, Problems, Selection, Yaml};
 
 /// NeMo keys that are read, so that its files load, and that change nothing here.
-const WITHOUT_EFFECT: [&str; 18] = [
+const WITHOUT_EFFECT: [&str; 15] = [
     "analyzer",
     "analyzer_config",
     "builder",
-    "builder_config",
-    "eval_author",
-    "max_summary_tokens",
     "max_trajectory_tasks",
     "model_catalog_path",
     "outcome_evaluator",
@@ -44,6 +41,10 @@ const EVALUATOR_WITHOUT_EFFECT: [&str; 13] = [
     "trace_dir",
     "trace_format",
 ];
+const BUILDER_WITHOUT_EFFECT: [&str; 3] =
+    ["max_architecture_doc_iterations", "max_summary_tokens", "model_catalog_path"];
+const MOST_REPAIRS: u32 = 10;
+const LEAST_SUMMARY_TOKENS: u32 = 2000;
 const SOURCE_WITHOUT_EFFECT: [&str; 3] = ["clone_depth", "entrypoint", "source_path"];
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -62,6 +63,37 @@ pub struct RunConfig {
     pub selection: Selection,
     pub budget: Budget,
     pub outcome_evaluator_config: Evaluator,
+    /// How much of the traces a model is shown in one call. More is summarised in stages.
+    pub max_summary_tokens: u32,
+    pub eval_author: AuthorConfig,
+    pub builder_config: BuilderConfig,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AuthorConfig {
+    /// How many of an Insight's traces become tasks.
+    pub max_traces: u32,
+    pub max_validation_repair_attempts: u32,
+}
+
+impl Default for AuthorConfig {
+    fn default() -> Self {
+        Self { max_traces: 10, max_validation_repair_attempts: 5 }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BuilderConfig {
+    /// How often one proposal may go back to a model that proposes.
+    pub max_fix_attempts: u32,
+}
+
+impl Default for BuilderConfig {
+    fn default() -> Self {
+        Self { max_fix_attempts: 2 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
@@ -95,6 +127,9 @@ impl Default for RunConfig {
             selection: Selection::default(),
             budget: Budget::default(),
             outcome_evaluator_config: Evaluator::default(),
+            max_summary_tokens: 80_000,
+            eval_author: AuthorConfig::default(),
+            builder_config: BuilderConfig::default(),
         }
     }
 }
@@ -126,6 +161,12 @@ impl RunConfig {
         self.objective_function.iter().chain(&self.regression_metrics)
     }
 
+    /// Makes `metric` the one objective, and the earlier objectives floors.
+    pub fn aim_at(&mut self, metric: Metric) {
+        let earlier = std::mem::replace(&mut self.objective_function, vec![metric]);
+        self.regression_metrics.splice(..0, earlier.into_iter().map(|metric| Metric { target: None, ..metric }));
+    }
+
     pub fn is_sound(&self) -> bool {
         self.faults().is_empty()
     }
@@ -152,6 +193,14 @@ impl RunConfig {
             let positive = value.is_none_or(|value| value > 0.0 && value.is_finite());
             require(positive, key, "must be above 0", "raise it, or leave it out");
         }
+        for (key, repairs) in [
+            ("eval_author.max_validation_repair_attempts", self.eval_author.max_validation_repair_attempts),
+            ("builder_config.max_fix_attempts", self.builder_config.max_fix_attempts),
+        ] {
+            require(repairs <= MOST_REPAIRS, key, "must be at most 10", "lower it; each repair is paid for");
+        }
+        let roomy = self.max_summary_tokens >= LEAST_SUMMARY_TOKENS;
+        require(roomy, "max_summary_tokens", "must be at least 2000", "about half of the model's context is usual");
         let example = "add a metric, such as {name: reward, direction: maximize}";
         require(!self.objective_function.is_empty(), "objective_function", "is empty", example);
         let mut names = BTreeSet::new();
@@ -185,6 +234,8 @@ fn drop_keys_without_effect(layer: &mut Yaml, problems: &mut Problems) {
     let evaluator = "outcome_evaluator_config";
     drop_from(layer.value.get_mut(evaluator), &format!("{evaluator}."), &EVALUATOR_WITHOUT_EFFECT);
     drop_from(layer.value.get_mut("source"), "source.", &SOURCE_WITHOUT_EFFECT);
+    drop_from(layer.value.get_mut("builder_config"), "builder_config.", &BUILDER_WITHOUT_EFFECT);
+    drop_from(layer.value.get_mut("eval_author"), "eval_author.", &["max_summary_tokens"]);
     drop_from(Some(&mut layer.value), "", &WITHOUT_EFFECT);
     if let Some(mapping) = layer.value.as_mapping_mut() {
         mapping.retain(|key, value| key != "source" || value.as_mapping().is_none_or(|rest| !rest.is_empty()));

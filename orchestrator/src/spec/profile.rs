@@ -103,6 +103,11 @@ impl Profile {
         self.splits.get(&split).map_or(&[], Vec::as_slice)
     }
 
+    /// Adds tasks that are not the user's. They can only ever be train tasks.
+    pub fn add_train_tasks(&mut self, tasks: &[Arc<Task>]) {
+        self.splits.entry(Split::Train).or_default().extend_from_slice(tasks);
+    }
+
     pub fn all_tasks(&self) -> impl Iterator<Item = (Split, &Arc<Task>)> {
         self.splits.iter().flat_map(|(split, tasks)| tasks.iter().map(|task| (*split, task)))
     }

@@ -96,8 +96,6 @@ pub struct Proposer {
     pub timeout_sec: Option<NonZeroU32>,
     pub tune: Option<TuneSpec>,
     pub coding_agent: Option<CodingAgent>,
-    /// How often a rejected or broken candidate goes back to the model that wrote it.
-    pub repairs: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]

@@ -3,6 +3,7 @@
 mod act;
 mod artifacts;
 mod bench;
+mod judged;
 mod metering;
 mod needs;
 mod record;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::act::{Acted, SharedSandbox, furnish};
 use super::traces::{self, TRACE_DIR};
-use super::{Bench, artifacts, rewards};
+use super::{Bench, artifacts, judged, rewards};
 use crate::model::Ticket;
 use crate::sandbox::relay::Routes;
 use crate::sandbox::{Bundle, Ending, Exec};
@@ -56,12 +56,14 @@ impl Bench {
         let trace = traces::render(dir, &measured)?;
         files.folder(TRACE_DIR, 0o755)?;
         files.file(format!("{TRACE_DIR}/{OTLP_FILE}"), 0o644, format!("{trace}\n").as_bytes())?;
+        let opinions = judged::deliver(task, &mut files)?;
         pod.put(files).await?;
 
         let mut env = self.options.variables.expand(&task.verifier.env)?;
         env.insert("TRACE_DIR".into(), TRACE_DIR.into());
         if let Some(judge) = &judge {
             env = judge.admit(env);
+            env.extend(opinions);
         }
         let finished =
             pod.run(&Exec::bash("/tests/test.sh").env(env).user(task.verifier.user.as_deref()), limit).await?;
@@ -71,6 +73,7 @@ impl Bench {
         fs_err::write(logs.join("test-stdout.txt"), finished.log.text())?;
         if let Some(judge) = &judge {
             judge.close().await?;
+            judged::keep(task, &logs);
         }
         self.export(&trace).await;
         // The exit status does not count, but a reward from tests that never finished may be only a first guess.

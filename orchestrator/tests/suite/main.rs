@@ -1,10 +1,14 @@
 //! All integration tests, in one binary.
 #![cfg(test)]
 
+mod analyze;
 mod audit;
+mod author;
 mod doctor;
 mod experiment;
 mod gateway;
+mod judge;
+mod proposers;
 mod resume;
 mod sandbox;
 mod scripted;
@@ -14,3 +18,4 @@ mod support;
 mod taskkit;
 mod trial;
 mod verify_iou;
+mod whole_way;

@@ -15,6 +15,8 @@ pub enum Error {
     Command { command: String, why: String },
     #[error("the capture lacks what this rubric measures ({0}); grade again without --score-from")]
     NotCaptured(String),
+    #[error("the judge {0}")]
+    Judge(String),
     #[error(transparent)]
     Capture(#[from] capture::Error),
 }

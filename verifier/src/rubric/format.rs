@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::Deserialize;
 
 use super::error::read_toml;
-use super::{Check, Error, Measure, PARAMETRIC};
+use super::{Check, Error, JudgeQuestion, Measure, PARAMETRIC};
 use crate::capture::Format;
 
 /// Paths are relative to the work folder.
@@ -47,6 +47,7 @@ pub struct Row {
     guard: bool,
     #[serde(rename = "check")]
     pub checks: Vec<Check>,
+    pub judge: Option<JudgeQuestion>,
 }
 
 impl Row {

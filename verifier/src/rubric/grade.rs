@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::reading::Evidence;
-use super::{Check, Error, Measure, Report, RowResult, Rubric, TaskSettings, external};
+use super::{Check, Error, Judge, Measure, Report, RowResult, Rubric, TaskSettings, external};
 use crate::capture::{Capture, Setup};
 use crate::model::{Fidelity, Parametric, Plan, examine};
 
@@ -20,6 +20,14 @@ pub struct Folders {
 /// Writes reward.json, report.json and report.md. After an error there is no reward file.
 /// With `score_from`, that capture stands in for the FreeCAD pass.
 pub fn grade(folders: &Folders, score_from: Option<&Path>) -> Result<Report, Error> {
+    grade_with_judge(folders, score_from, None)
+}
+
+pub fn grade_with_judge(
+    folders: &Folders,
+    score_from: Option<&Path>,
+    judge: Option<&dyn Judge>,
+) -> Result<Report, Error> {
     clear_output(&folders.output).map_err(|error| Error::file(&folders.output, error))?;
     let beside = folders.tests.join("../task.toml");
     let inside = folders.tests.join("task.toml");
@@ -40,7 +48,7 @@ pub fn grade(folders: &Folders, score_from: Option<&Path>) -> Result<Report, Err
                 Some(path) => Capture::load(path)?,
                 None => capture(&rubric, folders)?,
             };
-            score(&rubric, &settings, &capture, folders)?
+            score(&rubric, &settings, &capture, folders, judge)?
         }
     };
     write_output(&report, &folders.output).map_err(|error| Error::file(&folders.output, error))?;
@@ -80,12 +88,21 @@ fn capture(rubric: &Rubric, folders: &Folders) -> Result<Capture, Error> {
     Ok(capture)
 }
 
-fn score(rubric: &Rubric, settings: &TaskSettings, capture: &Capture, folders: &Folders) -> Result<Report, Error> {
+fn score(
+    rubric: &Rubric,
+    settings: &TaskSettings,
+    capture: &Capture,
+    folders: &Folders,
+    judge: Option<&dyn Judge>,
+) -> Result<Report, Error> {
     let fidelity = rubric.mesh.as_ref().map(|mesh| Fidelity::of(capture, &folders.work.join(mesh))).transpose()?;
     let evidence = Evidence { folders, capture, fidelity: fidelity.as_ref() };
     let mut rows = Vec::new();
     for row in &rubric.rows {
-        let checks = row.checks.iter().map(|check| evidence.score(check)).collect::<Result<_, _>>()?;
+        let mut checks = row.checks.iter().map(|check| evidence.score(check)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(question) = row.judge.as_ref().filter(|_| checks.iter().all(|check| check.score > 0.0)) {
+            checks.push(question.check(judge, capture.model.as_ref().ok(), folders)?);
+        }
         rows.push(RowResult::new(row.name.clone(), row.description.clone(), row.is_guard(), checks));
     }
     let parametric = rubric.judges_editability().then(|| match &capture.model {

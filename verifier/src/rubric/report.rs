@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::judge::JUDGE;
 use super::{Error, Ramp, TaskSettings};
 use crate::model::Parametric;
 
@@ -49,11 +50,16 @@ impl RowResult {
         let score = checks.iter().map(|check| check.score).fold(1.0, f64::min);
         Self { name, description, score, weight: 0.0, guard, checks }
     }
+
+    /// Its score without the judge's, which may lower no other row.
+    fn measured(&self) -> f64 {
+        self.checks.iter().filter(|check| check.measure != JUDGE).map(|check| check.score).fold(1.0, f64::min)
+    }
 }
 
 impl Report {
     pub(super) fn total(mut rows: Vec<RowResult>, settings: &TaskSettings, parametric: Option<Parametric>) -> Self {
-        let progress = rows.iter().filter(|row| !row.guard).map(|row| row.score).fold(0.0, f64::max);
+        let progress = rows.iter().filter(|row| !row.guard).map(RowResult::measured).fold(0.0, f64::max);
         let weight_of = |row: &RowResult| settings.weights.get(&row.name).copied().unwrap_or(0.0);
         let all: f64 = rows.iter().map(weight_of).sum();
         for row in &mut rows {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod iou;
+mod judge;
 mod model;
 mod rubric;
 

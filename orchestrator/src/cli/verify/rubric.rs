@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use trueup_verifier::rubric::{Folders, grade};
+use trueup_verifier::rubric::{Folders, Judge, grade_with_judge};
 
+use super::judge::RoutedJudge;
 use crate::cli::terminal::{Exit, say, say_json};
 
 /// Scores work against a task's rubric, and writes reward.json, report.json and report.md
@@ -29,7 +30,8 @@ pub struct Args {
 /// A low score is still a job done: only a broken grader fails.
 pub fn run(args: Args) -> Result<Exit> {
     let folders = Folders { tests: args.tests, work: args.work, output: args.output };
-    let report = grade(&folders, args.score_from.as_deref())?;
+    let judge = RoutedJudge::from_environment()?;
+    let report = grade_with_judge(&folders, args.score_from.as_deref(), judge.as_ref().map(|it| it as &dyn Judge))?;
     if args.json {
         say_json(&report)?;
     } else {
