@@ -4,6 +4,7 @@
 mod analyze;
 mod audit;
 mod author;
+mod defects;
 mod doctor;
 mod experiment;
 mod gateway;

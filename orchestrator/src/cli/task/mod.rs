@@ -1,6 +1,7 @@
 //! `trueup task`.
 
 mod commands;
+mod defects;
 mod generate;
 mod lint;
 mod new;
