@@ -86,7 +86,7 @@ class Tree:
         """The sketch's horizontal axis is the one to turn about."""
         u, v = across(revolve.axis)
         loops = [
-            {"outline": [[self.at(revolve.axis, height), self.share(u, radius)] for radius, height in corners(loop)]}
+            polygon([[self.at(revolve.axis, height), self.share(u, radius)] for radius, height in corners(loop)])
             for loop in revolve.loops
         ]
         origin = {"xyz"[u]: self.at(u, revolve.centre[0]), "xyz"[v]: self.at(v, revolve.centre[1])}
@@ -97,7 +97,7 @@ class Tree:
 
     def outline(self, axis: int, points: Floats) -> Json:
         u, v = across(axis)
-        return {"outline": [[self.at(u, x), self.at(v, y)] for x, y in points]}
+        return polygon([[self.at(u, x), self.at(v, y)] for x, y in points])
 
     def at(self, axis: int, position: float) -> str:
         return self.share(axis, position - self.origin[axis])
@@ -109,6 +109,11 @@ class Tree:
     def named(self, name: str, length: float) -> str:
         self.dimensions[name] = round(float(length), 2)
         return f"Dimensions.{name}"
+
+
+def polygon(points: list[list[str]]) -> Json:
+    """Three fitted lines can meet in one point, and FreeCAD refuses a line of no length."""
+    return {"outline": [point for index, point in enumerate(points) if point != points[index - 1]]}
 
 
 def bounds(shape: Shape) -> tuple[Floats, Floats]:
