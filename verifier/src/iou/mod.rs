@@ -6,6 +6,7 @@ mod estimate;
 mod frame;
 mod groups;
 mod nearest;
+mod nesting;
 mod overlap;
 mod pieces;
 mod rays;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
 
 use super::shells::Shells;
-use super::{IouError, Side, repair};
+use super::{IouError, Side, nesting, repair};
 use crate::mesh::Mesh;
 
 /// A closed mesh whose outermost shells face outward. Its inside is wherever its winding number is not zero.
@@ -33,13 +33,13 @@ impl<'a> Solid<'a> {
             && let Some(single) = repair::single_sided(&closed, &shells)
         {
             let shells = Shells::of(&single);
-            return Ok(Self::facing_outward(Cow::Owned(single), &shells));
+            return Self::facing_outward(Cow::Owned(single), &shells, side);
         }
-        Ok(Self::facing_outward(closed, &shells))
+        Self::facing_outward(closed, &shells, side)
     }
 
-    fn facing_outward(mut mesh: Cow<'a, Mesh>, shells: &Shells) -> Self {
-        let inverted = shells.inverted(&mesh);
+    fn facing_outward(mut mesh: Cow<'a, Mesh>, shells: &Shells, side: Side) -> Result<Self, IouError> {
+        let inverted = nesting::inverted(&mesh, shells).ok_or(IouError::TooDeep { side })?;
         if inverted.contains(&true) {
             for triangle in &mut mesh.to_mut().triangles {
                 if inverted[shells.of_triangle(*triangle)] {
@@ -48,7 +48,7 @@ impl<'a> Solid<'a> {
             }
         }
         let volumes = shells.volumes.iter().zip(inverted).map(|(&volume, flip)| if flip { -volume } else { volume });
-        Self { mesh, wound_volume: volumes.sum() }
+        Ok(Self { mesh, wound_volume: volumes.sum() })
     }
 }
 

@@ -96,7 +96,8 @@ impl Objects {
 
 impl<'a> Fields<'a> for &'a Objects {
     fn resolve(&self, value: &'a Value) -> &'a Value {
-        let linked = value["link"].as_str().and_then(|name| self.by_name.get(name));
+        let link = value.as_object().filter(|record| record.len() == 1).and_then(|record| record.get("link")?.as_str());
+        let linked = link.and_then(|name| self.by_name.get(name));
         linked.map_or(value, |&index| &self.records[index])
     }
 }

@@ -44,6 +44,15 @@ fn a_cavity_is_empty_whichever_way_the_whole_faces() {
 }
 
 #[test]
+fn thousands_of_cavities_stay_empty() {
+    let corner = |index: i32| [index % 20, index / 20 % 20, index / 400].map(|cell| f64::from(cell) + 0.25);
+    let pores: Vec<Mesh> =
+        (0..8000).map(|index| inverted(&cuboid(corner(index), corner(index).map(|low| low + 0.5)))).collect();
+    let block = cube(20.0);
+    assert_iou(&block, &joined(&pores.iter().chain([&block]).collect::<Vec<_>>()), 0.875);
+}
+
+#[test]
 fn an_inside_out_shell_cannot_cancel_surplus() {
     let far = |mesh: &Mesh, y: f64| mapped(mesh, |point| [point[0], point[1] + y, point[2]]);
     for distance in [12.0, 1e5] {
@@ -133,6 +142,9 @@ fn a_mesh_with_too_many_layers_is_refused() {
     let repeated = |times| Mesh { triangles: cube(10.0).triangles.repeat(times), ..cube(10.0) };
     assert!(matches!(compare(&cube(10.0), &repeated(5000)), Err(IouError::TooDeep { side: Side::Candidate })));
     assert!(matches!(compare(&repeated(501), &cube(10.0)), Err(IouError::TooDeep { side: Side::Reference })));
+    let onion: Vec<Mesh> = (1..3000).map(f64::from).map(|half| cuboid([-half; 3], [half; 3])).collect();
+    let onion = joined(&onion.iter().chain([&inverted(&cube(0.5))]).collect::<Vec<_>>());
+    assert!(matches!(compare(&cube(10.0), &onion), Err(IouError::TooDeep { side: Side::Candidate })));
     assert_is_the_cube(&repeated(40));
 }
 
