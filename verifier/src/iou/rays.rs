@@ -11,6 +11,11 @@ pub(super) type Layer = [Crossing; LANES];
 
 /// The most surfaces that one ray may cross. It bounds time and memory, which a few large triangles could blow up.
 pub(super) const MAX_CROSSINGS: usize = 1000;
+/// Crossings are gathered for this many rays at a time, so memory does not grow with the lattice. Few stay in
+/// the cache; many spare a large mesh from having its triangles set up again for each band.
+const BAND_RAYS: [usize; 2] = [6 << 10, 48 << 10];
+/// Two hollow parts.
+const USUAL_DEPTH: usize = 8;
 /// Beyond this depth a sorting network does more work than sorting each ray alone.
 const MAX_NETWORK_DEPTH: usize = 48;
 
@@ -53,75 +58,87 @@ pub(super) struct Bundle<'a> {
 
 /// Calls `visit` for each bundle that meets a mesh, row by row, and returns a count of the work done.
 pub(super) fn cast(meshes: [&Mesh; 2], lattice: &Lattice, mut visit: impl FnMut(Bundle)) -> Result<u64, IouError> {
-    let mut slicers = meshes.map(|mesh| Slicer::new(mesh, lattice));
-    let mut crossings = Row::new(lattice.size[0]);
+    let [columns, rows] = lattice.size;
+    let band_rays = (meshes[0].triangles.len() + meshes[1].triangles.len()).clamp(BAND_RAYS[0], BAND_RAYS[1]);
+    let band_rows = (band_rays / columns).clamp(1, rows);
+    let mut slicers = meshes.map(|mesh| Slicer::new(mesh, lattice, band_rows));
+    let mut band = Band::new(columns, band_rows);
     let mut work = 0;
-    for row in 0..lattice.size[1] {
+    for first_row in (0..rows).step_by(band_rows) {
+        band.first_row = first_row;
         for (slicer, mesh) in slicers.iter_mut().zip([0, Crossing::SECOND_MESH]) {
-            let cuts = slicer.cut(row, |segment| work += crossings.add(segment, mesh));
+            let cuts = slicer.cut(first_row..first_row + band_rows, |segment| work += band.add(segment, mesh));
             work += cuts as u64;
         }
-        if let Some(side) = crossings.overflow {
+        if let Some(side) = band.overflow {
             return Err(IouError::TooDeep { side });
         }
-        crossings.drain(|first_column, layers| visit(Bundle { row, first_column, layers }));
+        band.drain(&mut visit);
     }
     Ok(work)
 }
 
-/// The crossings of one row, as they are gathered.
-struct Row {
-    counts: Vec<u32>,
+/// The crossings of some rows, as they are gathered.
+struct Band {
+    first_row: usize,
+    bundles_per_row: usize,
+    counts: Vec<[u16; LANES]>,
     bundles: Vec<Vec<Layer>>,
     touched: Vec<usize>,
     /// The mesh that has most of the crossings on a ray with too many.
     overflow: Option<Side>,
 }
 
-impl Row {
-    fn new(columns: usize) -> Self {
-        let bundles = columns.div_ceil(LANES);
-        Self {
-            counts: vec![0; bundles * LANES],
-            bundles: vec![Vec::new(); bundles],
-            touched: Vec::new(),
-            overflow: None,
-        }
+impl Band {
+    fn new(columns: usize, rows: usize) -> Self {
+        let bundles_per_row = columns.div_ceil(LANES);
+        let (counts, bundles) = (vec![[0; LANES]; bundles_per_row * rows], vec![Vec::new(); bundles_per_row * rows]);
+        Self { first_row: 0, bundles_per_row, counts, bundles, touched: Vec::new(), overflow: None }
     }
 
-    /// Adds a crossing for each ray that passes between the ends, and returns how many did.
-    #[inline]
-    fn add(&mut self, &Segment { ends: [from, to], columns: [start, end] }: &Segment, mesh: u64) -> u64 {
-        let flags = (u64::from(start < end) * Crossing::LEAVING) | mesh;
+    /// Adds a crossing for each of the segment's rays, and returns how many they are.
+    #[inline(always)]
+    fn add(&mut self, Segment { row, columns, ends: [from, to], leaving }: Segment, mesh: u64) -> u64 {
+        let flags = (u64::from(leaving) * Crossing::LEAVING) | mesh;
         let slope = (to[1] - from[1]) / (to[0] - from[0]);
-        for column in start.min(end)..start.max(end) {
-            let depth = from[1] + (f64::from(column) - from[0]) * slope;
-            let (column, bundle) = (column as usize, column as usize / LANES);
-            let (layers, count) = (&mut self.bundles[bundle], self.counts[column] as usize);
-            if count == layers.len() {
-                if count == MAX_CROSSINGS {
-                    self.overflow.get_or_insert_with(|| deeper_side(layers, column % LANES));
-                    break;
-                }
-                if count == 0 {
-                    self.touched.push(bundle);
-                }
-                layers.push([Crossing::NONE; LANES]);
+        let first_bundle = (row - self.first_row) * self.bundles_per_row;
+        for column in columns.clone() {
+            let (bundle, lane) = (first_bundle + column as usize / LANES, column as usize % LANES);
+            let count = usize::from(self.counts[bundle][lane]);
+            if count == self.bundles[bundle].len() && !self.deepen(bundle, lane) {
+                break;
             }
-            layers[count][column % LANES] = Crossing::new(depth, flags);
-            self.counts[column] += 1;
+            self.bundles[bundle][count][lane] = Crossing::new(from[1] + (f64::from(column) - from[0]) * slope, flags);
+            self.counts[bundle][lane] += 1;
         }
-        start.abs_diff(end).into()
+        columns.len() as u64
     }
 
-    fn drain(&mut self, mut visit: impl FnMut(usize, &[Layer])) {
+    /// Gives a bundle another layer, unless it has too many.
+    fn deepen(&mut self, bundle: usize, lane: usize) -> bool {
+        let layers = &mut self.bundles[bundle];
+        if layers.len() == MAX_CROSSINGS {
+            self.overflow.get_or_insert_with(|| deeper_side(layers, lane));
+            return false;
+        }
+        if layers.is_empty() {
+            self.touched.push(bundle);
+            layers.reserve(USUAL_DEPTH);
+        }
+        layers.push([Crossing::NONE; LANES]);
+        true
+    }
+
+    fn drain(&mut self, mut visit: impl FnMut(Bundle)) {
         self.touched.sort_unstable();
         for bundle in self.touched.drain(..) {
             let layers = &mut self.bundles[bundle];
             sort_lanes(layers);
-            visit(bundle * LANES, layers);
+            let (row, first_column) =
+                (self.first_row + bundle / self.bundles_per_row, bundle % self.bundles_per_row * LANES);
+            visit(Bundle { row, first_column, layers });
             layers.clear();
-            self.counts[bundle * LANES..][..LANES].fill(0);
+            self.counts[bundle] = [0; LANES];
         }
     }
 }
