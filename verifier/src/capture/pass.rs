@@ -74,8 +74,13 @@ impl Pass {
 
     /// The surface of all parts.
     pub fn mesh(&mut self) -> Result<Measured<(Mesh, Tessellation)>, Error> {
+        self.mesh_finer(1.0)
+    }
+
+    fn mesh_finer(&mut self, fineness: f64) -> Result<Measured<(Mesh, Tessellation)>, Error> {
         let name = "mesh.stl";
-        let made = self.call::<Tessellation>(&json!({"request": "mesh", "path": name}), STEP_LIMIT)?;
+        let request = json!({"request": "mesh", "path": name, "fineness": fineness});
+        let made = self.call::<Tessellation>(&request, STEP_LIMIT)?;
         Ok(made.and_then(|tessellation| {
             let path = self.session.as_ref().ok_or("FreeCAD crashed")?.scratch.path().join(name);
             Ok((read_moved(&path, tessellation.offset)?, tessellation))
@@ -145,10 +150,11 @@ impl Pass {
     }
 }
 
-/// The surface of a STEP or FCStd file, after a full rebuild.
+/// The surface of a STEP or FCStd file, after a full rebuild. It is meshed 8 times as finely as for grading, whose
+/// tessellation can move the IoU of a thin curved wall by 0.003.
 pub fn mesh_of(file: &Path) -> Result<Mesh, Error> {
     let (mut pass, _) = Pass::open(file, &Setup::default())?.map_err(|why| Error::file(file, why))?;
-    Ok(pass.mesh()?.map_err(|why| Error::file(file, why))?.0)
+    Ok(pass.mesh_finer(8.0)?.map_err(|why| Error::file(file, why))?.0)
 }
 
 /// Turns away what FreeCAD would choke on, or would open in part without a word, as it does a truncated archive.

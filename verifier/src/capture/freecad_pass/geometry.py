@@ -44,13 +44,13 @@ def flaw(shape: Any) -> str | None:
     return None
 
 
-def write_mesh(shape: Any, path: str) -> dict[str, Any]:
+def write_mesh(shape: Any, path: str, fineness: float) -> dict[str, Any]:
     import MeshPart
 
     if not shape.Solids or shape.Volume == 0:
         raise Unmeasurable("the model holds no solid")
     area = shape.Area
-    deflection = max(2 * abs(shape.Volume) / area * DEFLECTION, area**0.5 / 50_000)
+    deflection = max(2 * abs(shape.Volume) / area * DEFLECTION / fineness, area**0.5 / 50_000)
     # FreeCAD's meshes are single precision, so a distant shape is meshed near the origin.
     offset = shape.BoundBox.Center
     near = shape.copy()

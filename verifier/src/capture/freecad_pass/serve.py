@@ -32,8 +32,8 @@ class Server:
         found = self.model.part(part)
         return geometry.area_by_maker(found.local_shape(), [(o.Name, o.Shape) for o in found.history()])
 
-    def mesh(self, path: str) -> dict[str, Any]:
-        return geometry.write_mesh(self.model.whole_shape(), path)
+    def mesh(self, path: str, fineness: float) -> dict[str, Any]:
+        return geometry.write_mesh(self.model.whole_shape(), path, fineness)
 
     def probe(self, name: str, value: float) -> dict[str, Any]:
         try:
