@@ -1,6 +1,8 @@
 //! `trueup verify iou`.
 
-use crate::support::Lab;
+use std::process::Command;
+
+use crate::support::{Lab, freecad};
 
 /// A box from the origin to (`length`, 30, 5), without its last faces if `faces` is under 6.
 fn plate(length: u32, faces: usize) -> String {
@@ -57,4 +59,29 @@ fn bad_input_names_the_file_and_exits_2() {
     }
     lab.trueup("verify iou whole.obj gone.stl").exits(2).says("gone.stl: No such file");
     lab.trueup("verify iou whole.obj part.3mf").exits(2).says("part.3mf").says(".FCStd");
+}
+
+const CUPS: &str = "
+import FreeCAD, Part
+def cup(radius):
+    return Part.makeCylinder(radius, 12).cut(Part.makeCylinder(radius - 0.8, 12, FreeCAD.Vector(0, 0, 0.8)))
+cup(6).exportStep('narrow.step')
+doc = FreeCAD.newDocument()
+doc.addObject('Part::Feature', 'Cup').Shape = cup(6.3)
+doc.saveAs('wide.FCStd')
+";
+
+#[test]
+fn step_and_fcstd_are_meshed_by_freecad() {
+    let Some(prefix) = freecad() else { return };
+    let lab = lab();
+    let mut freecad = Command::new(prefix.join("bin/freecadcmd"));
+    lab.write("cups.py", CUPS);
+    freecad.args(["-c", "exec(open('cups.py').read())"]).env("LC_ALL", "C.UTF-8");
+    assert!(freecad.current_dir(lab.path("")).output().unwrap().status.success());
+    let cup = |outer: f64, inner: f64| 12.0 * outer * outer - 11.2 * inner * inner;
+    let exact = cup(6.0, 5.5) / cup(6.3, 5.2);
+    assert_near(&lab.trueup("verify iou narrow.step wide.FCStd --json").exits(0).json()["iou"], exact, 0.001);
+    lab.write("broken.FCStd", "not a zip");
+    lab.trueup("verify iou whole.obj broken.FCStd").exits(2).says("error: broken.FCStd: ");
 }

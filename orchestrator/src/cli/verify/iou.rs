@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
+use trueup_verifier::capture;
 use trueup_verifier::iou::{self, Distances, IouError, Overlap, Piece, Pieces, Side, SurfaceDistance};
 use trueup_verifier::mesh::{Mesh, is_mesh_file};
 
@@ -63,8 +64,14 @@ fn load(file: &Path) -> Result<Mesh> {
     if is_mesh_file(file) {
         return Ok(Mesh::read(file).map_err(|error| bad_file(file, error.problem))?);
     }
-    let hint = "give an .obj, .stl or .ply file (with .gz if compressed), or a .step, .stp or .FCStd file";
-    Err(Problem::new("the name does not say which format this is", hint).in_file(file).into())
+    if capture::Format::of(file).is_none() {
+        let hint = "give an .obj, .stl or .ply file (with .gz if compressed), or a .step, .stp or .FCStd file";
+        return Err(Problem::new("the name does not say which format this is", hint).in_file(file).into());
+    }
+    capture::mesh_of(file).map_err(|error| match error {
+        capture::Error::File { path, why } if path == file => bad_file(file, why).into(),
+        other => other.into(),
+    })
 }
 
 /// The verifier's messages end in the next step, after a semicolon.
