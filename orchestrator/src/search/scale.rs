@@ -6,8 +6,8 @@ use crate::spec::{Direction, Metric, MetricKind};
 pub const NOISY_MARGIN: f64 = 0.08;
 /// The loss on a floor that is allowed even when it is plain to see, unless the user sets a margin.
 pub const PLAIN_MARGIN: f64 = 0.01;
-/// Scores closer than this are equal: the rest is rounding.
-pub const ROUNDING: f64 = 1e-9;
+/// Scores closer than this are equal: the rest is rounding, which a verifier may do in single precision.
+pub const ROUNDING: f64 = 1e-6;
 
 /// Refuses a value that the metric's settings rule out, since every guarantee rests on them.
 pub fn check_range(metric: &Metric, value: f64) -> Result<(), String> {
