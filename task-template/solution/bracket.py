@@ -12,7 +12,9 @@ LENGTH, HEIGHT, WIDTH = 40, 30, 24
 
 def profile(body: Any, wall: float, named: bool) -> Any:
     sketch = body.newObject("Sketcher::SketchObject", "Profile")
-    corners = [Vector(x, y) for x, y in ((0, 0), (LENGTH, 0), (LENGTH, wall), (wall, wall), (wall, HEIGHT), (0, HEIGHT))]
+    corners = [
+        Vector(x, y) for x, y in ((0, 0), (LENGTH, 0), (LENGTH, wall), (wall, wall), (wall, HEIGHT), (0, HEIGHT))
+    ]
     for side in range(6):
         sketch.addGeometry(Part.LineSegment(corners[side], corners[(side + 1) % 6]))
     for side in range(6):

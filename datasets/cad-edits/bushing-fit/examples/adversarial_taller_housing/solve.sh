@@ -1,0 +1,2 @@
+#!/bin/bash
+freecadcmd -P /solution -c "import bearing; bearing.edit(Height=33)"

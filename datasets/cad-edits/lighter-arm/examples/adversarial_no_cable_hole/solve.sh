@@ -1,0 +1,2 @@
+#!/bin/bash
+freecadcmd -P /solution -c "import arm; arm.edit(variant='no_cable_hole')"

@@ -1,0 +1,2 @@
+#!/bin/bash
+freecadcmd -P /solution -c "import arm; arm.edit(depth=6.5)"

@@ -1,0 +1,2 @@
+#!/bin/bash
+freecadcmd -P /solution -c "import plate; plate.edit(variant='decoy_dimension')"

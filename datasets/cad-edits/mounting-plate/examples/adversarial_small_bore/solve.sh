@@ -1,0 +1,2 @@
+#!/bin/bash
+freecadcmd -P /solution -c "import plate; plate.edit(bore=19.8)"
