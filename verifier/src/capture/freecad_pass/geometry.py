@@ -1,5 +1,6 @@
 """Measures of one shape."""
 
+import re
 from typing import Any
 
 import FreeCAD
@@ -12,6 +13,7 @@ MOST_FACES_CHECKED = 1500
 # The mesh lies within this share of the mean wall thickness (2V/A) of the true surface.
 DEFLECTION = 1 / 150
 ANGULAR_DEFLECTION = 0.5
+LONG_NUMBER = re.compile(r"-?[\d.]+e-\d+|-?\d+\.\d{10,}")
 ON_SURFACE = 1e-5
 
 
@@ -44,6 +46,14 @@ def flaw(shape: Any) -> str | None:
     return None
 
 
+def settled(shape: Any) -> Any:
+    """The last bits of a sketch's corners differ between rebuilds, and they would change the mesh and so the IoU."""
+    text = LONG_NUMBER.sub(lambda number: repr(round(float(number[0]), 10) + 0.0), shape.exportBrepToString())
+    rounded = Part.Shape()
+    rounded.importBrepFromString(text)
+    return rounded
+
+
 def write_mesh(shape: Any, path: str, fineness: float) -> dict[str, Any]:
     import MeshPart
 
@@ -56,7 +66,7 @@ def write_mesh(shape: Any, path: str, fineness: float) -> dict[str, Any]:
     near = shape.copy()
     near.translate(-offset)
     mesh = MeshPart.meshFromShape(
-        Shape=near, LinearDeflection=deflection, AngularDeflection=ANGULAR_DEFLECTION, Relative=False
+        Shape=settled(near), LinearDeflection=deflection, AngularDeflection=ANGULAR_DEFLECTION, Relative=False
     )
     mesh.write(path)
     return {"offset": list(offset), "deflection": deflection, "angular_deflection": ANGULAR_DEFLECTION}
