@@ -9,6 +9,7 @@ mod doctor;
 mod experiment;
 mod gateway;
 mod judge;
+mod mesh_to_cad;
 mod proposers;
 mod resume;
 mod sandbox;
