@@ -15,8 +15,8 @@ use crate::mesh::Mesh;
 
 /// The largest model, once unpacked.
 const MOST_BYTES: u64 = 512 << 20;
-const STEP_LIMIT: Duration = Duration::from_secs(120);
-const PROBE_LIMIT: Duration = Duration::from_secs(30);
+const STEP_CPU_SECONDS: u32 = 120;
+const PROBE_CPU_SECONDS: u32 = 30;
 /// Under Harbor's default of 600 s for a verifier, so that a slow model is scored and not taken for a broken grader.
 const PASS_LIMIT: Duration = Duration::from_secs(420);
 
@@ -80,7 +80,7 @@ impl Pass {
     fn mesh_finer(&mut self, fineness: f64) -> Result<Measured<(Mesh, Tessellation)>, Error> {
         let name = "mesh.stl";
         let request = json!({"request": "mesh", "path": name, "fineness": fineness});
-        let made = self.call::<Tessellation>(&request, STEP_LIMIT)?;
+        let made = self.call::<Tessellation>(&request, STEP_CPU_SECONDS)?;
         Ok(made.and_then(|tessellation| {
             let path = self.session.as_ref().ok_or("FreeCAD crashed")?.scratch.path().join(name);
             Ok((read_moved(&path, tessellation.offset)?, tessellation))
@@ -89,24 +89,24 @@ impl Pass {
 
     /// The area of a part's surface that each step of its history made.
     pub fn attribute(&mut self, part: &str) -> Result<Measured<BTreeMap<String, f64>>, Error> {
-        self.call(&json!({"request": "attribute", "part": part}), STEP_LIMIT)
+        self.call(&json!({"request": "attribute", "part": part}), STEP_CPU_SECONDS)
     }
 
     /// Sets a dimension, measures, and sets it back.
     pub fn probe(&mut self, dimension: &str, value: f64) -> Result<Response, Error> {
-        let response = self.call(&json!({"request": "probe", "name": dimension, "value": value}), PROBE_LIMIT)?;
+        let response = self.call(&json!({"request": "probe", "name": dimension, "value": value}), PROBE_CPU_SECONDS)?;
         Ok(response.unwrap_or_else(|why| Response::Broke { why }))
     }
 
     /// The solids of one part, or of all, as BREP text.
     pub fn export(&mut self, part: Option<&str>) -> Result<Measured<String>, Error> {
-        self.call(&json!({"request": "export", "part": part}), STEP_LIMIT)
+        self.call(&json!({"request": "export", "part": part}), STEP_CPU_SECONDS)
     }
 
     /// `before` is the exported shape that a difference is taken against.
     pub fn ask(&mut self, query: &Query, before: Option<&str>) -> Result<Measured<Answer>, Error> {
         let request = json!({"request": "ask", "changes": query.with, "question": query.question, "before": before});
-        self.call(&request, STEP_LIMIT)
+        self.call(&request, STEP_CPU_SECONDS)
     }
 
     /// Makes the next request start from the saved file again.
@@ -114,7 +114,7 @@ impl Pass {
         self.session = None;
     }
 
-    fn call<T: DeserializeOwned>(&mut self, request: &Value, limit: Duration) -> Result<Measured<T>, Error> {
+    fn call<T: DeserializeOwned>(&mut self, request: &Value, cpu_seconds: u32) -> Result<Measured<T>, Error> {
         if Instant::now() >= self.deadline {
             return Ok(Err(format!("the model used up its {} s in FreeCAD", PASS_LIMIT.as_secs())));
         }
@@ -123,12 +123,9 @@ impl Pass {
         {
             return Ok(Err(why));
         }
-        let limit = self.within_deadline(limit);
-        self.session.as_mut().map_or(Ok(Err("FreeCAD crashed".into())), |session| session.process.call(request, limit))
-    }
-
-    fn within_deadline(&self, limit: Duration) -> Duration {
-        limit.min(self.deadline.saturating_duration_since(Instant::now()))
+        self.session.as_mut().map_or(Ok(Err("FreeCAD crashed".into())), |session| {
+            session.process.call(request, cpu_seconds, self.deadline)
+        })
     }
 
     fn reopen(&mut self) -> Result<Measured<Model>, Error> {
@@ -143,7 +140,7 @@ impl Pass {
         fs::write(scratch.path().join(name), bytes).map_err(Error::io(scratch.path()))?;
         let mut process = Process::start(scratch.path(), &self.setup.hidden)?;
         let request = json!({"request": "open", "path": scratch.path().join(name), "exclude": self.setup.exclude});
-        let opened = process.call::<Model>(&request, self.within_deadline(STEP_LIMIT))?;
+        let opened = process.call::<Model>(&request, STEP_CPU_SECONDS, self.deadline)?;
         let model = opened.map(|model| Model { freecad: process.version.clone(), ..model });
         self.session = model.is_ok().then_some(Session { process, scratch });
         Ok(model.map_err(|why| format!("it does not open and rebuild: {why}")))

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -94,18 +94,24 @@ impl Process {
         Ok(process)
     }
 
-    pub fn call<T: DeserializeOwned>(&mut self, request: &Value, limit: Duration) -> Result<Measured<T>, Error> {
+    pub fn call<T: DeserializeOwned>(
+        &mut self,
+        request: &Value,
+        cpu_seconds: u32,
+        deadline: Instant,
+    ) -> Result<Measured<T>, Error> {
         if let Some(stdin) = &mut self.child.stdin {
             // A broken pipe shows below, as a reply that never comes.
-            let _ = stdin.write_all(format!("{request}\n").as_bytes());
+            let _ = stdin.write_all(format!("[{request}, {cpu_seconds}]\n").as_bytes());
         }
-        let why = match self.lines.recv_timeout(limit).map(|line| serde_json::from_str(&line)) {
+        let left = deadline.saturating_duration_since(Instant::now());
+        let why = match self.lines.recv_timeout(left).map(|line| serde_json::from_str(&line)) {
             Ok(Ok(Reply::Done(value))) => return Ok(Ok(value)),
             Ok(Ok(Reply::Failed(why))) => return Ok(Err(why)),
             Ok(Ok(Reply::Missing(program))) => return Err(Error::MissingProgram(program)),
             Ok(Err(error)) => format!("FreeCAD gave an unreadable answer ({error})"),
-            Err(RecvTimeoutError::Timeout) => format!("FreeCAD was still busy after {} s", limit.as_secs()),
-            Err(RecvTimeoutError::Disconnected) => "FreeCAD crashed".to_owned(),
+            Err(RecvTimeoutError::Timeout) => "FreeCAD was still busy when time ran out".to_owned(),
+            Err(RecvTimeoutError::Disconnected) => format!("FreeCAD crashed, or used over {cpu_seconds} CPU seconds"),
         };
         self.is_sound = false;
         Ok(Err(why))

@@ -41,6 +41,11 @@ impl Model {
         self.sketches.iter().filter(|sketch| self.judged_parts().any(|part| part.history.contains(&sketch.name)))
     }
 
+    /// Those of them that have freedoms left, or are frozen in place of being dimensioned.
+    pub fn loose_sketches(&self) -> impl Iterator<Item = &Sketch> {
+        self.used_sketches().filter(|sketch| sketch.freedoms + sketch.blocked > 0)
+    }
+
     pub fn broken_objects(&self) -> impl Iterator<Item = (&Object, &str)> {
         self.objects.iter().filter_map(|object| Some((object, object.error.as_deref()?.trim())))
     }
@@ -59,7 +64,7 @@ pub struct Object {
     pub error: Option<String>,
     /// Whether it draws something when the file is opened.
     pub shown: bool,
-    /// Whether its shape comes from the file or from an expression, and not from its own rebuild.
+    /// Whether its shape is copied, by an expression or a detached binder, and not made by its own rebuild.
     pub keeps_stored_shape: bool,
 }
 

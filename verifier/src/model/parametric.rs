@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::history::{History, Source};
 use super::leverage::{DRIVES, Leverage};
 use super::words::{listed, percent};
-use crate::capture::{Model, Part, Sketch};
+use crate::capture::{Model, Part};
 
 /// Named dimensions that reshape this share of the surface earn full credit: some faces rest on datums.
 const FULL_COVERAGE: f64 = 0.7;
@@ -37,7 +37,7 @@ impl Editability {
             native: native_share(model),
             driven: (leverage.coverage() / FULL_COVERAGE).min(1.0),
             independent,
-            constrained: 1.0 - loose_sketches(model).count() as f64 / sketches.max(1) as f64,
+            constrained: 1.0 - model.loose_sketches().count() as f64 / sketches.max(1) as f64,
         }
     }
 
@@ -80,10 +80,6 @@ impl Parametric {
         }
         Self { value, model: own, before: given, findings }
     }
-}
-
-fn loose_sketches(model: &Model) -> impl Iterator<Item = &Sketch> {
-    model.used_sketches().filter(|sketch| sketch.freedoms + sketch.blocked > 0)
 }
 
 fn native_share(model: &Model) -> f64 {
@@ -131,7 +127,7 @@ fn shortfalls(model: &Model, own: &Editability) -> Vec<String> {
         findings.push(format!("Probes: {}.", leverage.findings()));
     }
     if own.constrained < 1.0 {
-        let loose = listed(loose_sketches(model).map(|sketch| &sketch.label));
+        let loose = listed(model.loose_sketches().map(|sketch| &sketch.label));
         findings.push(format!("Constrain these sketches fully, with dimensions and no Block constraints: {loose}."));
     }
     findings

@@ -36,7 +36,7 @@ impl Ramp {
         let judged = self.target.map_or(value, |target| (value - target).abs());
         let score = (judged - self.fail) / (self.pass - self.fail);
         // Rounded, so that a value on a line is not pushed off it by the last digits of a measurement.
-        if score > 0.0 { (score.min(1.0) * 1e9).round() / 1e9 } else { 0.0 }
+        if score > 0.0 { (score.min(1.0) * 1e6).round() / 1e6 } else { 0.0 }
     }
 
     fn take_from(table: &mut toml::Table) -> Result<Option<Self>, String> {

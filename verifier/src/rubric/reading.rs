@@ -87,7 +87,7 @@ impl Evidence<'_> {
             Measure::Dimension { name } => of_dimension(model, name),
             Measure::Drives { name } => dimension_drives(model, name).map(Reading::passed),
             Measure::LooseSketches {} => {
-                let loose = model.used_sketches().filter(|sketch| sketch.freedoms + sketch.blocked > 0);
+                let loose = model.loose_sketches();
                 let describe = loose.map(|s| format!("{} ({} freedoms, {} Block)", s.label, s.freedoms, s.blocked));
                 Ok(tally("sketches that are not fully constrained", describe.collect()))
             }

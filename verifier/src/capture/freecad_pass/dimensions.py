@@ -79,7 +79,8 @@ def references(item: Any, expression: str) -> Iterator[tuple[Any, str]]:
         owner, key = (named, rest[0]) if named and rest else (item, first)
         if is_sheet(owner) and CELL.fullmatch(key) and hasattr(owner, key):
             key = owner.getAlias(key) or key
-        if key in owner.PropertiesList and is_number(getattr(owner, key)):
+        # A spreadsheet does not list its aliases among its properties.
+        if (is_sheet(owner) or key in owner.PropertiesList) and is_number(getattr(owner, key, None)):
             yield owner, key
 
 

@@ -11,16 +11,6 @@ from . import dimensions, geometry
 from .errors import Unmeasurable
 
 
-class RebuildLog:
-    """Records what FreeCAD really rebuilt: a file can tell it to skip an object and keep the stored shape."""
-
-    def __init__(self) -> None:
-        self.names: set[str] = set()
-
-    def slotRecomputedObject(self, item: Any) -> None:
-        self.names.add(item.Name)
-
-
 class ModelPart:
     """A finished shape in the document: a Body, a Part object that nothing consumes, or a link to one."""
 
@@ -51,7 +41,7 @@ class Model:
         self.document = load(path)
         # Read before the rebuild, which may show or hide features.
         self.shown = {o.Name for o in self.document.Objects if is_shown(o)}
-        self.rebuilt = rebuild_everything(self.document)
+        rebuild_everything(self.document)
         self.parts = find_parts(self.document, self.shown)
         self.exclude = exclude
 
@@ -95,12 +85,13 @@ class Model:
             "type_id": item.TypeId,
             "error": None if item.isValid() else item.getStatusString(),
             "shown": drawn and item.Name in self.shown,
-            "keeps_stored_shape": item.Name not in self.rebuilt or takes_shape_from_elsewhere(item),
+            "keeps_stored_shape": takes_shape_from_elsewhere(item),
         }
 
     def describe_part(self, part: ModelPart) -> dict[str, Any]:
         shape = part.shape()
         tip = part.source.Tip if is_body(part.source) else None
+        vendors = {p.item.Name for p in self.parts if not self.is_judged(p)}
         return {
             "name": part.item.Name,
             "label": part.item.Label,
@@ -111,7 +102,8 @@ class Model:
             "faces": len(shape.Faces),
             "area": 0.0 if shape.isNull() else shape.Area,
             "flaw": geometry.flaw(shape),
-            "history": [o.Name for o in part.history()],
+            # Being positioned or sized from a vendor's part is not being made from it.
+            "history": [o.Name for o in part.history() if o.Name not in vendors],
         }
 
     @contextmanager
@@ -156,16 +148,13 @@ def load(path: str) -> Any:
     return document
 
 
-def rebuild_everything(document: Any) -> set[str]:
-    log = RebuildLog()
+def rebuild_everything(document: Any) -> None:
+    """A plain recompute after opening rebuilds nothing: the shapes come from the file."""
     document.RecomputesFrozen = False
     for item in document.Objects:
         item.NoTouch = False
         item.touch()
-    FreeCAD.addDocumentObserver(log)
     document.recompute()
-    FreeCAD.removeDocumentObserver(log)
-    return log.names
 
 
 def has_shape(item: Any) -> bool:

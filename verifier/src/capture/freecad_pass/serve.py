@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from typing import Any
 
@@ -72,4 +73,7 @@ def main() -> None:
     server = Server()
     print("\ntrueup-ready", ".".join(FreeCAD.Version()[:3]), file=replies, flush=True)
     for line in sys.stdin:
-        print(reply_to(server, json.loads(line)), file=replies, flush=True)
+        request, cpu_seconds = json.loads(line)
+        # The signal ends the process even inside the geometry kernel. CPU time, so that a busy machine scores alike.
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+        print(reply_to(server, request), file=replies, flush=True)

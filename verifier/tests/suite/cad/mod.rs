@@ -1,0 +1,7 @@
+//! Capture, the model checks and rubrics, on real FreeCAD.
+
+mod fixtures;
+mod gaming;
+mod measures;
+mod rubric_files;
+mod task;
