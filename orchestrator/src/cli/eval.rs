@@ -3,17 +3,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use clap::ValueEnum;
 use serde_json::json;
 
+use super::model_args::ModelArgs;
 use super::prepare::{BenchArgs, absolute, default_output, run_trials};
 use super::progress::outcome_text;
 use super::terminal::{Exit, note, say, say_json, short};
-use crate::agent::Agent;
+use crate::agent::{Agent, CodingCli, Plan};
 use crate::candidate::{Frozen, copy_source};
-use crate::doctor::{Subject, check_verifiers};
+use crate::doctor::{Subject, check_prices, check_verifiers};
 use crate::journal::{Outcome, TrialCounts, Usage};
-use crate::spec::{Problems, Profile, read_tasks_below};
-use crate::trial::{Assignment, agent_of, trial_seed};
+use crate::spec::agent::AGENT_FILE;
+use crate::spec::{CodingAgent, Problem, Problems, Profile, Role, read_tasks_below};
+use crate::trial::{Assignment, BenchOptions, Difficulty, Needs, agent_of, trial_seed};
 
 /// Runs an agent on tasks, with no search
 #[derive(clap::Args)]
@@ -21,12 +24,14 @@ use crate::trial::{Assignment, agent_of, trial_seed};
 pub struct Args {
     /// A task, a folder of tasks, or a folder of splits
     tasks: PathBuf,
-    /// `oracle` (the reference solution), `nop` (does nothing), or a profile
+    /// `oracle` (the reference solution), `nop` (does nothing), `codex`, `claude`, `mini-swe-agent`, or a profile
     #[arg(long)]
     agent: String,
     /// Trials for each task
     #[arg(short = 'k', long, default_value = "1")]
     attempts: NonZeroU32,
+    #[command(flatten)]
+    model: ModelArgs,
     #[command(flatten)]
     bench: BenchArgs,
     /// Run the agent and keep what it made, without grading it
@@ -47,11 +52,29 @@ pub async fn run(args: Args) -> Result<Exit> {
     if !args.no_verify {
         check_verifiers(&tasks.iter().map(|task| &**task).collect::<Vec<_>>(), &mut problems);
     }
+    let coding = CodingAgent::from_str(&args.agent, false).ok();
     let profile = match args.agent.as_str() {
         "oracle" | "nop" => None,
+        _ if coding.is_some() => None,
+        _ if args.model.model.is_some() => {
+            return Err(Problem::new("--model does not go with a profile", "name the model under its `models`").into());
+        }
         path => Profile::read(&Profile::locate(Some(Path::new(path)))?, None, &mut problems),
     };
     let subject = problems.or_value(Some(profile))?.map(Subject::new).transpose()?;
+    let profile = subject.as_ref().map(|subject| &subject.profile);
+    let options = profile.map_or_else(|| args.model.options(coding), |profile| Ok(BenchOptions::of(profile)))?;
+    let mut problems = Problems::default();
+    if let Some(Subject { profile, source_dir, .. }) = &subject {
+        check_prices(profile, &mut problems);
+        if profile.settings.runner.command.is_none() && source_dir.join(AGENT_FILE).exists() {
+            Plan::read(source_dir, &profile.settings.models, &mut problems);
+        }
+    }
+    if !args.no_verify && tasks.iter().any(|task| task.requires_llm) {
+        problems.keep(options.gateway.ticket(Role::Judge));
+    }
+    problems.or_value(Some(()))?;
     let output = absolute(&args.output.unwrap_or_else(|| default_output("eval")))?;
     let copy = tempfile::TempDir::with_prefix("trueup-agent-")?;
     let agent = match &subject {
@@ -61,9 +84,11 @@ pub async fn run(args: Args) -> Result<Exit> {
             agent_of(&subject.profile)?(subject.profile.name(), Arc::new(Frozen::candidate(dir, hash)))
         }
         None if args.agent == "nop" => Agent::Nop,
-        None => Agent::Oracle { example: None },
+        None => coding.map_or(Agent::Oracle { example: None }, |agent| Agent::Coding(CodingCli(agent))),
     };
-    let bench = args.bench.bench(&tasks, subject.as_ref().map(|subject| &subject.profile), &output).await?;
+    let mut needs = Needs::with_variables(tasks.iter().map(|task| &**task), profile, &options.variables);
+    needs.coding_agent = coding.is_some();
+    let bench = args.bench.bench_with(&tasks, profile, &output, needs, options).await?;
 
     let schedule =
         (0..args.attempts.get()).flat_map(|attempt| tasks.iter().enumerate().map(move |task| (attempt, task)));
@@ -90,8 +115,17 @@ pub async fn run(args: Args) -> Result<Exit> {
             say(format!("{task}: {}", outcome_text(result)));
         }
     }
+    let difficulty = |task: &Arc<_>| {
+        let own = assignments.iter().zip(&attempts).filter(|(assignment, _)| Arc::ptr_eq(&assignment.task, task));
+        Difficulty::of(task, own.filter_map(|(_, attempts)| Some(&attempts.last()?.result)))
+    };
+    let difficulties: Vec<_> = tasks.iter().filter(|_| coding.is_some()).filter_map(difficulty).collect();
     if args.json {
-        say_json(&json!({"trials": trials, "usage": usage}))?;
+        let mut document = json!({"trials": trials, "usage": usage});
+        if coding.is_some() {
+            document["difficulty"] = json!(difficulties);
+        }
+        say_json(&document)?;
     } else {
         let results = attempts.iter().filter_map(|attempts| Some(&attempts.last()?.result));
         let mut values = std::collections::BTreeMap::<&str, Vec<f64>>::new();
@@ -108,6 +142,14 @@ pub async fn run(args: Args) -> Result<Exit> {
                 counts.total
             ));
         }
+        difficulties.iter().for_each(|difficulty| say(difficulty.to_string()));
+        if usage.tokens > 0 {
+            let cost = usage.cost_usd.map_or("cost unknown".to_owned(), |cost| format!("${cost:.4}"));
+            say(format!("Models: {} tokens, {cost}", usage.tokens));
+        }
+    }
+    if let Err(cause) = bench.gateway.check() {
+        note(format!("Stopped after {} of {} trials: {cause}", counts.total, assignments.len()));
     }
     note(format!("{counts}. Logs: {}", short(&output).display()));
     Ok(Exit::failed_if(counts.harness_failed > 0))

@@ -11,6 +11,7 @@ mod init;
 mod inside;
 mod insights;
 mod interrupt;
+mod model_args;
 mod prepare;
 mod progress;
 mod regrade;

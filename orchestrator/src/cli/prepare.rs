@@ -88,8 +88,19 @@ pub struct BenchArgs {
 impl BenchArgs {
     /// Checks the machine, asks where it must, and installs what is missing.
     pub async fn bench(&self, tasks: &[Arc<Task>], profile: Option<&Profile>, output: &Path) -> Result<Bench> {
+        let needs = Needs::new(tasks.iter().map(|task| &**task), profile);
+        self.bench_with(tasks, profile, output, needs, profile.map(BenchOptions::of).unwrap_or_default()).await
+    }
+
+    pub async fn bench_with(
+        &self,
+        tasks: &[Arc<Task>],
+        profile: Option<&Profile>,
+        output: &Path,
+        needs: Needs,
+        mut options: BenchOptions,
+    ) -> Result<Bench> {
         let tasks: Vec<&Task> = tasks.iter().map(|task| &**task).collect();
-        let needs = Needs::new(tasks.iter().copied(), profile);
         let mut problems = Problems(needs.unset.clone());
         let asked = self.sandbox.or(profile.and_then(|profile| profile.settings.sandbox));
         let host = host(
@@ -107,7 +118,6 @@ impl BenchArgs {
             .into());
         }
         provide(backend.as_ref(), &needs).await?;
-        let mut options = profile.map(BenchOptions::of).unwrap_or_default();
         options.parallel = self.parallel.map(usize::from).or(options.parallel);
         options.held_out.extend(tasks.iter().map(|task| task.dir.clone()));
         Ok(Bench::new(backend, options, notifier()))

@@ -14,4 +14,5 @@ pub use deep::try_tasks;
 pub use examine::{Check, Examination, Subject};
 pub use junit::junit;
 pub use machine::{check_backend, host};
+pub use models::check_prices;
 pub use syntax::check_verifiers;

@@ -6,6 +6,7 @@ use super::Subject;
 use crate::agent::CodingCli;
 use crate::model::Provider;
 use crate::spec::{Direction, METERED, Problem, Problems, Profile, Role, read_text};
+use crate::trial::IouSpan;
 
 pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
     let profile = &subject.profile;
@@ -28,6 +29,7 @@ pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
     if let Some((_, task)) = judged.filter(|_| Role::Judge.pick(&settings.models).is_none()) {
         problems.push(Role::Judge.lacks_model().in_file(task.dir.join("task.toml")));
     }
+    profile.all_tasks().for_each(|(_, task)| drop(problems.keep(IouSpan::of(task))));
     if let Some(collector) = settings.traces.as_ref().filter(|collector| !collector.otlp_endpoint.starts_with("http")) {
         let cause = format!("`traces.otlp_endpoint` is {}, not an HTTP address", collector.otlp_endpoint);
         problems.push(yaml.problem("traces.otlp_endpoint", cause, "write it as http://HOST:4318"));
@@ -45,7 +47,7 @@ pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
     }
 }
 
-fn check_prices(profile: &Profile, problems: &mut Problems) {
+pub fn check_prices(profile: &Profile, problems: &mut Problems) {
     let (yaml, models, config) = (&profile.yaml, &profile.settings.models, &profile.config);
     let is_capped = config.budget.max_cost_usd.is_some();
     let is_measured = config.metrics().any(|metric| metric.name == "cost_usd");

@@ -38,6 +38,11 @@ pub struct Answer {
 #[error("the model gave no usable answer: {0}")]
 pub struct Refused(pub String);
 
+/// Lies under a `Refused` if the model did answer: with a tool call that is not JSON, say.
+#[derive(Debug, thiserror::Error)]
+#[error("it could not be read")]
+pub struct Unreadable(pub Box<Step>);
+
 impl Chat {
     pub(super) fn new(ticket: Ticket) -> Self {
         Self { model: ticket.model().to_owned(), ticket, options: ChatOptions::default() }
@@ -107,14 +112,16 @@ impl Chat {
             anyhow::Ok(genai::Client::builder().with_reqwest(reqwest::Client::builder().no_proxy().build()?).build()?)
         };
         let client = meter.gateway.own_client.get_or_try_init(build).await?;
-        let response = match client.exec_chat(target, request, Some(&options)).await {
-            Ok(response) => response,
-            Err(error) => {
-                let fault = meter.readings().fault.clone();
-                return Err(fault.map_or_else(|| Refused(brief(&error)).into(), super::Fault::into_error));
+        let answered = client.exec_chat(target, request, Some(&options)).await;
+        let call = meter.readings().tagged.remove(&tag);
+        let response = answered.map_err(|error| match (meter.readings().fault.clone(), &call) {
+            (Some(fault), _) => fault.into_error(),
+            (None, Some(call)) => {
+                anyhow::Error::from(Unreadable(Box::new(model_step(call, "")))).context(Refused(brief(&error)))
             }
-        };
-        let call = meter.readings().tagged.remove(&tag).context("the gateway did not meter a call")?;
+            (None, None) => Refused(brief(&error)).into(),
+        })?;
+        let call = call.context("the gateway did not meter a call")?;
         let mut step = model_step(&call, &response.texts().join("\n"));
         step.reasoning_content = response.reasoning_content.clone().filter(|text| !text.is_empty());
         let calls = response.tool_calls().into_iter();

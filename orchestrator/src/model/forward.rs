@@ -90,7 +90,13 @@ impl Call {
                 meter.halt(fault);
                 send(&mut respond, response);
             }
-            None => self.record(&self.assembly.reply(), false),
+            None => {
+                let mut readings = meter.readings();
+                let silent_since = self.sent.filter(|_| respond.is_some());
+                readings.silent_since = readings.silent_since.into_iter().chain(silent_since).min();
+                drop(readings);
+                self.record(&self.assembly.reply(), false);
+            }
         }
     }
 

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::purse::Purse;
 use super::{Fault, Provider, Ticket};
+use crate::journal::ModelCall;
 use crate::spec::{Budget, HostVariables, ModelSpec, Problem, Profile, Role};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
@@ -47,6 +48,11 @@ impl Gateway {
     /// Sets the budget, and what earlier work has used of it.
     pub fn limit(&self, budget: &Budget, spent_usd: f64, elapsed_seconds: f64) {
         self.0.purse.limit(budget, spent_usd, elapsed_seconds);
+    }
+
+    /// Takes calls that another process made off the budget.
+    pub fn charge(&self, calls: &[ModelCall]) {
+        calls.iter().for_each(|call| self.0.purse.pay("", call.cost_usd.unwrap_or(f64::INFINITY)));
     }
 
     /// Cancelled once no more calls will be served.

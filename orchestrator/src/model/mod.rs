@@ -12,7 +12,7 @@ mod ticket;
 mod transcript;
 mod wire;
 
-pub use chat::{Answer, Chat, Refused};
+pub use chat::{Answer, Chat, Refused, Unreadable};
 pub use gateway::Gateway;
 pub use provider::Provider;
 pub use ticket::{Fault, Ticket};

@@ -30,6 +30,8 @@ pub struct Provider {
     /// The format that trueup's own client speaks to it.
     pub wire: Wire,
     base: Url,
+    /// Whether the user gave the address.
+    is_users: bool,
     pub(super) key: Option<String>,
     /// Whether any call has succeeded. Until then a failure is more likely a mistake in the profile.
     pub(super) has_answered: AtomicBool,
@@ -45,7 +47,12 @@ impl Provider {
             _ => Wire::Chat,
         };
         let refuse = |what: &str, hint: &str| Problem::new(format!("the model `{id}` {what}"), hint);
-        let base = spec.base_url.clone().or_else(|| usual_address(&provider)).ok_or_else(|| {
+        let has_variable = matches!(provider.as_str(), "openai" | "openai_resp" | "anthropic");
+        let variable = format!("{}_BASE_URL", provider.trim_end_matches("_resp").to_uppercase());
+        let given =
+            spec.base_url.clone().or_else(|| variables.get(&variable).filter(|url| has_variable && !url.is_empty()));
+        let is_users = given.is_some();
+        let base = given.or_else(|| usual_address(&provider)).ok_or_else(|| {
             let hint =
                 "name a provider such as openai or anthropic, or give the `base_url` of an OpenAI-compatible server";
             refuse(&format!("has the provider `{}`, whose address is not known", spec.provider), hint)
@@ -58,7 +65,15 @@ impl Provider {
         }
         let key = spec.key_variable().and_then(|name| variables.get(&name)).map(|key| key.trim().to_owned());
         let key = key.filter(|key| !key.is_empty());
-        Ok(Self { id: id.to_owned(), spec: spec.clone(), wire, base, key, has_answered: AtomicBool::new(false) })
+        Ok(Self {
+            id: id.to_owned(),
+            spec: spec.clone(),
+            wire,
+            base,
+            is_users,
+            key,
+            has_answered: AtomicBool::new(false),
+        })
     }
 
     pub fn check_key(&self) -> Result<(), Problem> {
@@ -76,7 +91,7 @@ impl Provider {
 
     /// The gateway does not translate. A server of the user's own may speak all three formats.
     pub fn may_speak(&self, wire: Wire) -> bool {
-        self.spec.base_url.is_some() || (wire == Wire::Messages) == (self.wire == Wire::Messages)
+        self.is_users || (wire == Wire::Messages) == (self.wire == Wire::Messages)
     }
 
     pub(super) fn url(&self, path: &str) -> Url {

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures::FutureExt;
@@ -84,6 +84,8 @@ pub(super) struct Readings {
     pub unanswered: BTreeMap<u64, String>,
     pub fault: Option<Fault>,
     pub delay: Duration,
+    /// When the oldest call was sent that had got no answer at all by the time that the ticket closed.
+    pub silent_since: Option<Instant>,
     log: Option<PathBuf>,
 }
 
@@ -178,6 +180,11 @@ impl Ticket {
     /// The time lost to the provider's failures, and to waiting for the budget.
     pub fn delay(&self) -> Duration {
         self.meter.readings().delay
+    }
+
+    /// After `close`: whether a call that was sent before `time` never got the first byte of an answer.
+    pub fn hung_before(&self, time: Instant) -> bool {
+        self.meter.readings().silent_since.is_some_and(|sent| sent < time)
     }
 
     /// The conversation that came through the route, rebuilt.

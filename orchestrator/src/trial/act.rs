@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::metering::{Metered, metered};
 use super::{Assignment, Bench, artifacts, traces};
-use crate::agent::{AgentEnd, Occasion};
+use crate::agent::{Agent, AgentEnd, Occasion};
 use crate::journal::{fresh_dir, sync_tree, write_json};
 use crate::model::{Fault, Ticket};
 use crate::sandbox::relay::Routes;
@@ -145,13 +145,17 @@ impl Bench {
         let took = began.elapsed();
         drop(turn);
         let ended = match &ticket {
-            Some(ticket) => settle(ticket, ended, took).await,
+            Some(ticket) => settle(ticket, ended, began, took).await,
             None => ended,
         };
         let session_end = match booking {
             Some(booking) => booking.end(&pod, &own_logs.join("session.txt")).await?,
             None => SessionEnd::Sound,
         };
+        if ended.is_err() {
+            let seen = AgentEnd { trajectory: ticket.as_ref().map(Ticket::trajectory), ..AgentEnd::default() };
+            traces::keep(assignment, seen, dir)?;
+        }
         let mut ended = ended?;
         let (calls, delay) = ticket.as_ref().map(|ticket| (ticket.calls(), ticket.delay())).unwrap_or_default();
         // Calls made side by side each add their delay, so the agent is left at least its longest call.
@@ -160,6 +164,9 @@ impl Bench {
         pod.check_relay()?;
         check_unchanged()?;
         artifacts::collect(&pod, task, dir).await?;
+        if (!assignment.verify || matches!(agent, Agent::Coding(_))) && pod.workdir() != "/" {
+            artifacts::collect_workdir(&pod, dir).await?;
+        }
         // Ours go on top, so that the agent cannot pass a file of its own off as one of them.
         artifacts::copy_tree(&own_logs, &dir.join("agent"))?;
         fs_err::remove_dir_all(own_logs)?;
@@ -189,12 +196,15 @@ impl Bench {
 }
 
 /// Closes the agent's ticket. What the provider did to the trial outranks how the agent ended.
-async fn settle(ticket: &Ticket, ended: Result<AgentEnd>, took: Duration) -> Result<AgentEnd> {
+async fn settle(ticket: &Ticket, ended: Result<AgentEnd>, began: Instant, took: Duration) -> Result<AgentEnd> {
     ticket.close().await?;
     let mut ended = ended?;
     if ended.timed_out && ticket.delay() > took.mul_f64(UNFAIR_DELAY) {
         let cause = format!("retries took {:.0} s of the agent's time, and it ran out", ticket.delay().as_secs_f64());
         return Err(Fault::Outage(cause).into());
+    }
+    if ended.timed_out && ticket.hung_before(began + took / 2) {
+        return Err(Fault::Outage("it left a call unanswered for over half of the agent's time".into()).into());
     }
     ended.trajectory.get_or_insert_with(|| ticket.trajectory());
     Ok(ended)

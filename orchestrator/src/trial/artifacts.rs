@@ -76,9 +76,28 @@ pub async fn fetch_logs(pod: &Pod, name: &str, dir: &Path) -> Result<()> {
     Ok(fs_err::create_dir_all(logs)?)
 }
 
+/// Where a trial keeps the file that the task's `artifacts` name as `source`, if the agent made it.
+pub fn saved_file(dir: &Path, source: &str) -> Result<Option<PathBuf>> {
+    let source = Path::new(source.trim_start_matches("./"));
+    let within = |saved: Saved| match source.strip_prefix(&saved.source) {
+        Ok(rest) if !rest.as_os_str().is_empty() => Some(saved.destination.join(rest)),
+        _ => Path::new(&saved.source).ends_with(source).then_some(saved.destination),
+    };
+    Ok(manifest(dir)?.into_iter().filter_map(within).map(|file| dir.join(file)).find(|file| file.is_file()))
+}
+
+/// Saves the whole working directory, for a task that does not say yet what is to be graded.
+pub async fn collect_workdir(pod: &Pod, dir: &Path) -> Result<()> {
+    pod.fetch(pod.workdir(), &dir.join("workdir"), MAX_LOG_BYTES, GlobSet::empty()).await.map(drop)
+}
+
+fn manifest(dir: &Path) -> Result<Vec<Saved>> {
+    Ok(serde_json::from_slice(&fs_err::read(dir.join("artifacts/manifest.json"))?)?)
+}
+
 /// Adds the saved artifacts to `files`, each at its own path. A folder replaces all that was there.
 pub async fn deliver(pod: &Pod, dir: &Path, files: &mut Bundle, limit: Duration) -> Result<()> {
-    let mut manifest: Vec<Saved> = serde_json::from_slice(&fs_err::read(dir.join("artifacts/manifest.json"))?)?;
+    let mut manifest = manifest(dir)?;
     manifest.retain(|saved| saved.status != "failed");
     let is_folder = |saved: &&Saved| saved.source != ALWAYS_SAVED && saved.kind == "directory";
     let folders: Vec<&str> = manifest.iter().filter(is_folder).map(|saved| saved.source.as_str()).collect();

@@ -227,6 +227,8 @@ impl Bench {
         dir: &Path,
         earlier: Option<PathBuf>,
     ) -> Result<Option<TrialResult>> {
+        // The journal, from which the budget was set, knows nothing of a try that a kill cut short.
+        self.gateway.charge(&metering::calls_paid_for(dir));
         let started = jiff::Timestamp::now();
         let mut result = TrialResult {
             outcome: Outcome::HarnessFailed,

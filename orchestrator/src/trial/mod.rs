@@ -3,6 +3,8 @@
 mod act;
 mod artifacts;
 mod bench;
+mod difficulty;
+mod iou;
 mod judged;
 mod metering;
 mod needs;
@@ -13,4 +15,6 @@ mod verify;
 
 pub use artifacts::copy_tree;
 pub use bench::{Assignment, Attempt, Bench, BenchOptions, Notify, agent_of, trial_seed};
+pub use difficulty::Difficulty;
+pub use iou::IouSpan;
 pub use needs::Needs;

@@ -15,6 +15,8 @@ pub struct Needs {
     pub passed_variables: BTreeSet<String>,
     /// Variables that a task asks for and that are not set.
     pub unset: Vec<Problem>,
+    /// Whether a coding agent will be installed, which takes the toolbox's own pip.
+    pub coding_agent: bool,
     session_freecad: bool,
     pip: bool,
 }
@@ -22,12 +24,19 @@ pub struct Needs {
 impl Needs {
     pub fn new<'a>(tasks: impl IntoIterator<Item = &'a Task>, profile: Option<&Profile>) -> Self {
         let no_file = HostVariables::default();
-        let variables = profile.map_or(&no_file, |profile| &profile.variables);
+        Self::with_variables(tasks, profile, profile.map_or(&no_file, |profile| &profile.variables))
+    }
+
+    pub fn with_variables<'a>(
+        tasks: impl IntoIterator<Item = &'a Task>,
+        profile: Option<&Profile>,
+        variables: &HostVariables,
+    ) -> Self {
         let settings = profile.map(|profile| &profile.settings);
         let mut needs = Self {
             session_freecad: settings.and_then(|s| s.session.as_ref()).is_some_and(|session| session.attach.is_none()),
-            pip: settings
-                .is_some_and(|settings| settings.runner.setup.is_some() || settings.proposer.coding_agent.is_some()),
+            pip: settings.is_some_and(|settings| settings.runner.setup.is_some()),
+            coding_agent: settings.is_some_and(|settings| settings.proposer.coding_agent.is_some()),
             ..Self::default()
         };
         for task in tasks {
@@ -53,7 +62,8 @@ impl Needs {
             let uses = |freecad| self.images.contains_key(&Image::Toolbox { freecad });
             let has_python = !self.pip && std::path::Path::new("/usr/bin/python3").exists();
             packs.extend(uses(true).then_some(Pack::FreeCad));
-            packs.extend((uses(false) && !self.session_freecad && !has_python).then_some(Pack::Python));
+            let lacks_python = uses(false) && !self.session_freecad && !has_python;
+            packs.extend((lacks_python || self.coding_agent).then_some(Pack::Python));
         }
         Pack::missing(&packs)
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Assignment;
 use crate::journal::{Outcome, TrialResult, sync_tree, write_json};
+use crate::spec::Role;
 
 pub fn read(dir: &Path) -> Option<TrialResult> {
     let mut record: Value = serde_json::from_slice(&std::fs::read(dir.join("result.json")).ok()?).ok()?;
@@ -19,6 +20,14 @@ pub fn write(assignment: &Assignment, dir: &Path, started: jiff::Timestamp, resu
         let kind = if result.outcome == Outcome::AgentFailed { "AgentFailed" } else { "HarnessFailed" };
         json!({"exception_type": kind, "exception_message": reason, "exception_traceback": "", "occurred_at": finished})
     });
+    let calls: Vec<_> = result.calls.iter().filter(|call| call.role == Role::Agent).collect();
+    let model = calls.first().map(|call| json!({"name": call.model, "provider": "trueup"}));
+    let usage = json!({
+        "n_input_tokens": calls.iter().map(|call| call.input_tokens).sum::<u64>(),
+        "n_cache_tokens": calls.iter().map(|call| call.cached_tokens).sum::<u64>(),
+        "n_output_tokens": calls.iter().map(|call| call.output_tokens).sum::<u64>(),
+        "cost_usd": calls.iter().map(|call| call.cost_usd).sum::<Option<f64>>(),
+    });
     let record = json!({
         "id": uuid::Uuid::new_v4().to_string(),
         "task_name": task.package,
@@ -27,7 +36,8 @@ pub fn write(assignment: &Assignment, dir: &Path, started: jiff::Timestamp, resu
         "task_id": {"path": task.dir},
         "task_checksum": "",
         "config": {"task": {"path": task.dir}},
-        "agent_info": {"name": assignment.agent.name(), "version": assignment.agent.candidate().map_or("", |c| &c.sha256)},
+        "agent_info": {"name": assignment.agent.name(), "version": assignment.agent.version(), "model_info": model},
+        "agent_result": (!calls.is_empty()).then_some(usage),
         "verifier_result": (!result.rewards.is_empty()).then(|| json!({"rewards": result.rewards})),
         "verifier_environment_mode": if task.separate_verifier.is_some() { "separate" } else { "shared" },
         "exception_info": exception,

@@ -15,6 +15,7 @@ use crate::trace::{self, Measured, OTLP_FILE, Source, Step, TRAJECTORY_FILE, Tra
 pub const TRACE_DIR: &str = "/traces";
 /// What the agent itself left as its trajectory.
 const AGENTS_OWN_FILE: &str = "trajectory.agent.json";
+const ANSWER_FILE: &str = "answer.md";
 const EXPORT_LIMIT: Duration = Duration::from_secs(5);
 const MAX_OUTPUT_CHARS: usize = 20_000;
 
@@ -22,10 +23,11 @@ const MAX_OUTPUT_CHARS: usize = 20_000;
 pub fn keep(assignment: &Assignment, end: AgentEnd, dir: &Path) -> Result<()> {
     let (logs, agent) = (dir.join("agent"), &assignment.agent);
     let own = logs.join(AGENTS_OWN_FILE);
-    for path in [&own, &logs.join("images")].into_iter().filter(|path| path.is_dir() == (**path == own)) {
-        let _ = std::fs::remove_dir_all(path).or_else(|_| std::fs::remove_file(path));
+    // The agent may have put anything at these names.
+    let _ = std::fs::remove_file(logs.join("images"));
+    for name in [AGENTS_OWN_FILE, ANSWER_FILE] {
+        let _ = std::fs::remove_dir_all(logs.join(name)).or_else(|_| std::fs::remove_file(logs.join(name)));
     }
-    let _ = std::fs::remove_file(&own);
     let _ = std::fs::rename(logs.join(TRAJECTORY_FILE), &own);
     let seen =
         end.trajectory.filter(|trajectory| !trajectory.steps.is_empty()).map(|trajectory| (trajectory, "harness"));
@@ -47,7 +49,11 @@ pub fn keep(assignment: &Assignment, end: AgentEnd, dir: &Path) -> Result<()> {
     }
     trajectory.extra = [("recorded_from".to_owned(), witness.into())].into_iter().collect();
     trajectory.extra.extend(end.failure.map(|failure| ("failure".to_owned(), failure.into())));
-    Ok(trajectory.write(&logs)?)
+    trajectory.write(&logs)?;
+    if witness == "harness" {
+        fs_err::write(logs.join(ANSWER_FILE), trajectory.final_text())?;
+    }
+    Ok(())
 }
 
 /// The OTLP form of a stored trial, also saved as traces/agent.jsonl.

@@ -29,7 +29,8 @@ impl Bench {
     pub async fn verify(&self, task: &Task, dir: &Path, shared: Option<SharedSandbox>) -> Result<Graded> {
         let limit = task.verifier.timeout.mul_f64(self.options.verifier_time_factor);
         let mut files = Bundle::default();
-        let (pod, judge, measured) = match shared {
+        let iou = self.measure_iou(task, dir).await?;
+        let (pod, judge, mut measured) = match shared {
             Some(SharedSandbox { pod, judge, measured }) => {
                 let cleared = pod.run(&Exec::bash(CLEAR_REWARDS).user(Some("0")), limit).await?;
                 if let Err(error) = cleared.check("clearing /logs/verifier") {
@@ -53,6 +54,7 @@ impl Bench {
             files.copy(&task.dir.join("task.toml"), "/tests/task.toml", &task.dir)?;
             files.copy_with_scripts(&task.dir.join("tests"), "/tests", &task.dir)?;
         }
+        measured.extend(iou);
         let trace = traces::render(dir, &measured)?;
         files.folder(TRACE_DIR, 0o755)?;
         files.file(format!("{TRACE_DIR}/{OTLP_FILE}"), 0o644, format!("{trace}\n").as_bytes())?;

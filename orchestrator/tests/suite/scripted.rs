@@ -1,5 +1,4 @@
 //! A model server on loopback that answers by a script, in all three formats, streamed or not.
-#![allow(dead_code, reason = "not every helper has a test yet")]
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -151,7 +150,7 @@ impl Reply {
             events.push(json!({"type": "response.completed", "response": whole}));
             (whole, events)
         } else {
-            let call = |(id, name, arguments): (_, _, &Value)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
+            let call = |(id, name, arguments)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": raw(arguments)}});
             let mut message = json!({"role": "assistant", "content": text});
             if !self.calls.is_empty() {
                 message["tool_calls"] = calls.map(call).collect();
@@ -163,6 +162,11 @@ impl Reply {
             (whole, events)
         }
     }
+}
+
+/// A string is sent as it is, so that a script can send arguments that are not JSON.
+fn raw(arguments: &Value) -> String {
+    arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned)
 }
 
 /// Text arrives in pieces, as it does from a real model.

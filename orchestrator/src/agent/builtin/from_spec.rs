@@ -98,7 +98,8 @@ impl BuiltinAgent {
         };
         let began = tokio::time::Instant::now();
         let failure = within(limit, pod, work).await?;
-        fs_err::write(occasion.logs.join("output.txt"), trajectory.final_text())?;
+        let output = failure.as_ref().map_or_else(|| trajectory.final_text(), |failure| format!("The agent {failure}"));
+        fs_err::write(occasion.logs.join("output.txt"), output)?;
         if !wanted.is_empty() {
             fs_err::write(occasion.logs.join("mcp.txt"), servers.log())?;
         }

@@ -9,7 +9,7 @@ use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock};
 use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{RoleClient, ServiceExt};
+use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::json;
 
 use super::tools::{self, Outcome, Shell};
@@ -37,6 +37,8 @@ struct Offered {
     client: usize,
     /// Its name at its server.
     name: String,
+    /// The id of its server, if that is outside the sandbox.
+    remote: Option<String>,
 }
 
 /// A server over HTTP is not the agent's to break, so this is a failure of the harness.
@@ -77,7 +79,12 @@ impl Servers {
             for tool in tools.into_iter().filter(|tool| server.offers(&tool.name)) {
                 let shown = Tool::new(self.free_name(id, &tool.name)).with_schema(json!(*tool.input_schema));
                 let shown = shown.with_description(tool.description.unwrap_or_default());
-                self.tools.push(Offered { tool: shown, client: self.clients.len(), name: tool.name.into_owned() });
+                self.tools.push(Offered {
+                    tool: shown,
+                    client: self.clients.len(),
+                    name: tool.name.into_owned(),
+                    remote: (!server.is_stdio()).then(|| id.clone()),
+                });
             }
             self.clients.push(client);
         }
@@ -107,11 +114,17 @@ impl Servers {
     }
 
     /// `None` if the tool is no server's.
-    pub async fn call(&self, call: &ToolCall) -> Option<Outcome> {
+    pub async fn call(&self, call: &ToolCall) -> Option<Result<Outcome>> {
         let offered = self.tools.iter().find(|offered| offered.tool.name.as_str() == call.function_name)?;
         let request = CallToolRequestParams::new(offered.name.clone()).with_arguments(call.arguments.clone());
         let result = self.clients[offered.client].call_tool(request).await;
-        Some(result.map_or_else(|error| Outcome::error(error.to_string()), outcome))
+        Some(match (result, &offered.remote) {
+            (Ok(result), _) => Ok(outcome(result)),
+            (Err(error), Some(id)) if !matches!(error, ServiceError::McpError(_)) => {
+                Err(anyhow::Error::from(error).context(Unreachable(id.clone())))
+            }
+            (Err(error), _) => Ok(Outcome::error(error.to_string())),
+        })
     }
 }
 

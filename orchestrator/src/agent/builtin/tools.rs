@@ -20,8 +20,11 @@ const MAX_FILE_BYTES: usize = 1_500_000;
 const IMAGE_ENDINGS: [(&str, &str); 5] =
     [(".png", "png"), (".jpg", "jpeg"), (".jpeg", "jpeg"), (".gif", "gif"), (".webp", "webp")];
 
-/// Name, description, and parameters as name and type. A `?` marks one that may be left out.
-const TOOLS: [(&str, &str, &[(&str, &str)]); 7] = [
+/// Each as name and type. A `?` marks one that may be left out.
+type Parameters = &'static [(&'static str, &'static str)];
+
+/// Name, description and parameters.
+const TOOLS: [(&str, &str, Parameters); 7] = [
     (
         "execute",
         "Runs a bash command in the working directory. `timeout` is in seconds, 120 if unset.",
@@ -76,7 +79,7 @@ pub fn definitions() -> Vec<Tool> {
     TOOLS.iter().map(|(name, description, parameters)| define(name, description, parameters)).collect()
 }
 
-pub fn define(name: &str, description: &str, parameters: &[(&str, &str)]) -> Tool {
+pub fn define(name: &str, description: &str, parameters: Parameters) -> Tool {
     let property = |(name, kind): &(&str, &str)| (name.trim_end_matches('?').to_owned(), json!({"type": kind}));
     let properties: Map<String, Value> = parameters.iter().map(property).collect();
     let required: Vec<_> = parameters.iter().map(|(name, _)| *name).filter(|name| !name.ends_with('?')).collect();

@@ -11,13 +11,14 @@ use serde_json::{Value, json};
 
 use super::mcp::Servers;
 use super::tools::{self, Outcome, Shell};
-use crate::model::{Chat, Refused, Ticket, schema};
+use crate::model::{Chat, Refused, Ticket, Unreadable, schema};
 use crate::sandbox::{Ending, Pod};
 use crate::trace::{Source, Step, SubagentRef, ToolCall, ToolResult, Trajectory};
 
 pub(super) const TASK_TOOL: &str = "task";
 /// A longer result loses its middle, so that one command cannot fill the model's context.
 const MAX_RESULT_CHARS: usize = 40_000;
+const UNREADABLE: &str = "Your last answer could not be read. A tool's arguments must be one whole JSON object.";
 
 pub struct Brief<'a> {
     pub system: &'a str,
@@ -112,7 +113,15 @@ impl Crew<'_> {
         request.system.iter().for_each(|system| trajectory.push(Step::new(Source::System, system.as_str())));
         trajectory.push(Step::new(Source::User, prompt));
         for _ in 0..self.max_turns {
-            let answer = member.chat.send(request.clone()).await?;
+            let answer = match member.chat.send(request.clone()).await {
+                Ok(answer) => answer,
+                Err(error) => {
+                    trajectory.push(*error.downcast::<Unreadable>()?.0);
+                    trajectory.push(Step::new(Source::User, UNREADABLE));
+                    request.messages.push(ChatMessage::user(UNREADABLE));
+                    continue;
+                }
+            };
             let (text, calls) = (answer.step.message.text(), answer.step.tool_calls.clone());
             trajectory.agent.model_name.clone_from(&answer.step.model_name);
             trajectory.push(answer.step);
@@ -196,7 +205,7 @@ impl Crew<'_> {
             return Ok(Outcome::error(format!("there is no tool `{name}`; there are {}", known.join(", "))));
         };
         if let Some(outcome) = self.servers.call(call).await {
-            return Ok(outcome);
+            return outcome;
         }
         let mut arguments = call.arguments.clone();
         arguments.retain(|_, value| !value.is_null());
