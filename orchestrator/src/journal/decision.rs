@@ -171,6 +171,17 @@ pub struct Finalist {
     pub objective: String,
     /// Its share of the run's `alpha`.
     pub alpha: f64,
+    /// For each metric, objectives first. Empty when there was no screen.
+    pub head_starts: Vec<HeadStart>,
+}
+
+/// What the screen suggests. It steers the race, and is no part of the evidence.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct HeadStart {
+    /// As a share of the metric's range.
+    pub gain: f64,
+    /// How many pairs of trials the guess is worth.
+    pub pairs: f64,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]

@@ -7,8 +7,8 @@ mod folder;
 mod history;
 
 pub use decision::{
-    Basis, Decision, Depth, Dropped, Finalist, Gain, Mean, Proposal, Purpose, RaceLimits, Standing, Standings,
-    StopReason, TableRow, TestGain, TestResult, TrialKey, Verdict,
+    Basis, Decision, Depth, Dropped, Finalist, Gain, HeadStart, Mean, Proposal, Purpose, RaceLimits, Standing,
+    Standings, StopReason, TableRow, TestGain, TestResult, TrialKey, Verdict,
 };
 pub use event::{
     Aim, Candidate, Caveat, Diagnosis, Event, ModelCall, Outcome, RootCause, Setup, Spending, Status, Stop, Trial,

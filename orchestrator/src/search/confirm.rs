@@ -2,32 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::estimate::{Costs, Noise};
+use super::estimate::Costs;
 use super::plan::{Allowance, Step};
 use super::race::Race;
 use super::scale::ROUNDING;
 use super::screen::Screen;
 use super::state::{Confirmation, Search};
-use crate::journal::{Decision, Finalist, Purpose, RaceLimits, StopReason, TrialKey};
+use crate::journal::{Decision, Purpose, RaceLimits, StopReason, TrialKey};
 use crate::spec::CandidateId;
 
 impl Search {
     pub(super) fn open_confirmation(&self, why: StopReason, screen: &Screen, allowance: &Allowance) -> Decision {
-        let screened = self.ledger.count(Purpose::Screen) > 0;
-        let fit =
-            |&member: &CandidateId| !screened || (screen.is_full(member) && screen.keeps_other_objectives(member));
-        let most = if self.plan.deterministic { 1 } else { usize::MAX };
-        let chosen: Vec<_> = self.survivors.iter().copied().filter(fit).take(most).collect();
-        let finalist = |&candidate: &CandidateId| Finalist {
-            candidate,
-            objective: self.plan.objectives[screen.best_objective(candidate)].name.clone(),
-            alpha: self.plan.selection.alpha / chosen.len() as f64,
-        };
-        Decision::ConfirmationOpened {
-            why,
-            finalists: chosen.iter().map(finalist).collect(),
-            limits: self.limits(allowance),
-        }
+        Decision::ConfirmationOpened { why, finalists: screen.finalists(), limits: self.limits(allowance) }
     }
 
     /// `None` when nothing more can be done now.
@@ -39,8 +25,9 @@ impl Search {
     ) -> Option<Step> {
         if state.closed {
             let untested = state.winner.is_some() && state.test_pairs.is_none();
-            let pairs =
-                Costs::new(&self.plan, allowance, &Noise::default()).test_pairs.min(self.trials_left(allowance) / 2);
+            let (left, tasks) = (self.trials_left(allowance) / 2, self.plan.test_tasks as u32);
+            let whole_sweeps = if left > tasks { left - left % tasks.max(1) } else { left };
+            let pairs = Costs::new(&self.plan, allowance).most_test_pairs.min(whole_sweeps);
             return (untested && pairs > 0).then_some(Step::Decide(Decision::TestOpened { pairs }));
         }
         let Some(race) = &state.race else { return Some(self.check_determinism(state)) };
@@ -70,7 +57,7 @@ impl Search {
         let certain = 1 + u32::from(wanted[0].index == race.baseline_pairs());
         let guesses =
             (self.ledger.count(Purpose::Confirm) + running.len() as u32).saturating_sub(race.trials() + certain);
-        let room = guesses < Costs::new(&self.plan, allowance, &Noise::default()).guesses;
+        let room = guesses < Costs::new(&self.plan, allowance).guesses;
         forecast.flatten().find(|key| !started(key)).filter(|_| room)
     }
 
@@ -104,7 +91,7 @@ impl Search {
     }
 
     fn limits(&self, allowance: &Allowance) -> RaceLimits {
-        let costs = Costs::new(&self.plan, allowance, &Noise::default());
+        let costs = Costs::new(&self.plan, allowance);
         let searched = self.ledger.total() - self.ledger.count(Purpose::Confirm);
         let trials = allowance.max_trials.saturating_sub(searched + costs.guesses + 2 * costs.test_pairs);
         RaceLimits { trials, pairs: allowance.per_candidate(self.plan.validation_tasks) }
@@ -114,7 +101,7 @@ impl Search {
     /// of workers.
     pub(super) fn trials_left(&self, allowance: &Allowance) -> u32 {
         let unused = self.race().map_or(0, |race| self.ledger.count(Purpose::Confirm) - race.trials());
-        let spent = self.ledger.total() - unused + Costs::new(&self.plan, allowance, &Noise::default()).guesses;
+        let spent = self.ledger.total() - unused + Costs::new(&self.plan, allowance).guesses;
         allowance.max_trials.saturating_sub(spent).min(allowance.affordable_trials.unwrap_or(u32::MAX))
     }
 }

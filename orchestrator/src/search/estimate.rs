@@ -1,7 +1,7 @@
 //! What each part of a run costs, and so how a budget is shared out and what it can show.
 
 use super::plan::{Allowance, Plan};
-use super::race::LOOKAHEAD;
+use super::race::{FEW_TASKS, LOOKAHEAD};
 use super::scale::Scale;
 use super::screen::Screen;
 use super::state::Search;
@@ -10,13 +10,21 @@ use super::track::growth;
 /// The variance of a difference between two trials, until some have been seen: a standard deviation of 0.15 each.
 const USUAL_VARIANCE: f64 = 0.045;
 const PASS_FAIL_VARIANCE: f64 = 0.4;
+/// Test tasks are repeated up to about this many pairs.
+const AMPLE_TEST: u32 = 21;
 /// The most of a budget that the search sets aside for the race.
 const RACE_SHARE: f64 = 0.5;
+/// The search leaves this many times the trials that the race needs on average.
+const BAD_LUCK: f64 = 1.4;
+/// A leader counts as confirmable when it needs at most this share of the trials that are left.
+const WITHIN_REACH: f64 = 0.8;
+/// The search always leaves enough to confirm this gain.
+const LARGE_GAIN: f64 = 0.5;
 
-/// For each metric, the variance of a pair's difference in scores, where it has been seen.
+/// For each metric, the variance of a pair's difference in scores. Empty until some has been seen.
 #[derive(Clone, Debug, Default)]
 pub struct Noise {
-    pub pair_variances: Vec<Option<f64>>,
+    pub pair_variances: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,7 +59,7 @@ impl Search {
 }
 
 fn forecast(plan: &Plan, allowance: &Allowance, noise: &Noise) -> Estimate {
-    let costs = Costs::new(plan, allowance, noise);
+    let costs = Costs::new(plan, allowance);
     let budget = allowance.max_trials.min(allowance.affordable_trials.unwrap_or(u32::MAX));
     let (candidates, tasks) = (plan.max_candidates, plan.validation_tasks.max(1) as u32);
     let screened = plan.deterministic || plan.max_rounds > 1;
@@ -76,12 +84,12 @@ fn forecast(plan: &Plan, allowance: &Allowance, noise: &Noise) -> Estimate {
         (candidates * (1 + costs.glance)).saturating_mul(fewest_rounds.saturating_sub(1)).saturating_add(first_round);
     Estimate {
         least_trials: least.min(budget),
-        most_trials: most.saturating_add(race).saturating_add(2 * costs.test_pairs).min(budget),
+        most_trials: most.saturating_add(race).saturating_add(2 * costs.most_test_pairs).min(budget),
         can_confirm: detectable_gain.is_some_and(|gain| gain <= 3.0 * plan.selection.delta + 1e-9),
         trials_to_confirm: around_race.saturating_add(needed.saturating_mul(2)),
         attempts_to_confirm: needed.div_ceil(tasks),
         detectable_gain,
-        noise_measured: noise.pair_variances.first().is_some_and(Option::is_some),
+        noise_measured: !noise.pair_variances.is_empty(),
     }
 }
 
@@ -90,16 +98,37 @@ pub fn confirming_pairs(plan: &Plan, noise: &Noise, gain: f64) -> u32 {
     if plan.deterministic {
         return plan.validation_tasks as u32;
     }
-    let bar = (f64::from(plan.max_candidates.clamp(1, 3)) / plan.selection.alpha).ln();
+    // After a screen the leader has most of `alpha` to itself.
+    let shares = if plan.max_rounds > 1 { plan.max_candidates.min(2) } else { plan.max_candidates };
+    let bar = (f64::from(shares.max(1)) / plan.selection.alpha).ln();
     let pairs = plan.metrics().enumerate().map(|(index, metric)| {
         let scale = Scale::new(metric, &[]);
         let usual = if scale.pass_fail { PASS_FAIL_VARIANCE } else { USUAL_VARIANCE };
-        let variance = noise.pair_variances.get(index).copied().flatten().unwrap_or(usual);
+        let variance = noise.pair_variances.get(index).copied().unwrap_or(usual);
         // An unbounded metric's own margin has no known share of a range.
         let margin = if scale.bounded { scale.margin(metric, false) } else { super::scale::NOISY_MARGIN };
         bar / growth(if index == 0 { gain } else { margin.max(0.01) }, variance, scale.bounded)
     });
     pairs.fold(2.0, f64::max).ceil() as u32
+}
+
+/// The trials that the search leaves for confirming and testing a leader with this gain, when `left` remain.
+pub fn reserve(plan: &Plan, allowance: &Allowance, noise: &Noise, gain: f64, left: u32) -> u32 {
+    let test = 2 * Costs::new(plan, allowance).test_pairs;
+    let most = allowance.per_candidate(plan.validation_tasks).unwrap_or(u32::MAX);
+    let race = |gain: f64| 2.0 * f64::from(confirming_pairs(plan, noise, gain).min(most));
+    if plan.deterministic {
+        return race(gain) as u32 + test;
+    }
+    // While the rest of the budget could not confirm the leader anyway, it is better spent on finding a larger gain.
+    let needed = race(gain.max(0.001));
+    let (needed, test) = if needed <= WITHIN_REACH * f64::from(left) { (needed, test) } else { (race(LARGE_GAIN), 0) };
+    (BAD_LUCK * needed).min(RACE_SHARE * f64::from(allowance.max_trials)) as u32 + test
+}
+
+/// How many validation tasks a full screen covers.
+pub fn panel_size(plan: &Plan) -> usize {
+    if plan.deterministic { plan.validation_tasks } else { plan.validation_tasks.min(FEW_TASKS) }
 }
 
 /// All in trials.
@@ -115,46 +144,32 @@ pub struct Costs {
     pub candidate: u32,
     /// The first round's screen, with the baseline's.
     pub first_screen: u32,
-    /// A further round of one proposal, and the reserve after it.
-    pub least_round: u32,
-    /// What the search leaves for confirmation and test.
-    pub reserve: u32,
+    /// Set aside for the test.
     pub test_pairs: u32,
+    /// What the test takes when the race leaves enough.
+    pub most_test_pairs: u32,
     /// Set aside for trials that start before the race is sure to want them.
     pub guesses: u32,
 }
 
 impl Costs {
-    pub fn new(plan: &Plan, allowance: &Allowance, noise: &Noise) -> Self {
+    pub fn new(plan: &Plan, allowance: &Allowance) -> Self {
         let (budget, tasks) = (allowance.max_trials, plan.validation_tasks as u32);
         let cap = |tasks: usize| allowance.per_candidate(tasks).unwrap_or(u32::MAX);
-        let full = if plan.deterministic { tasks } else { tasks.clamp(4, 16).min(cap(plan.validation_tasks)) };
+        let full =
+            if plan.deterministic { tasks } else { (panel_size(plan) as u32).max(4).min(cap(plan.validation_tasks)) };
         let glance = (full * 3 / 8).max(3).min(full);
         let test_tasks = plan.test_tasks as u32;
-        let test_pairs = match plan.deterministic {
-            true => test_tasks.min(budget / 4),
-            false => {
-                let attempts = (budget / 20).min(30) / test_tasks.max(1);
-                (test_tasks * attempts.max(1)).min(budget / 8).min(cap(plan.test_tasks))
-            }
-        };
-        let race =
-            confirming_pairs(plan, noise, plan.selection.delta).min(cap(plan.validation_tasks)).saturating_mul(2);
-        let race = if plan.deterministic {
-            race
-        } else {
-            (race.saturating_mul(3) / 2).min((f64::from(budget) * RACE_SHARE) as u32)
-        };
-        let (train, candidate, reserve) = (plan.train_sample_size() as u32, 1 + full, race + 2 * test_pairs);
+        let test_pairs = test_tasks.min(budget / if plan.deterministic { 4 } else { 8 });
+        let attempts = if plan.deterministic { 1 } else { (AMPLE_TEST / test_tasks.max(1)).clamp(1, 8) };
         Self {
-            train,
+            train: plan.train_sample_size() as u32,
             glance,
             full,
-            candidate,
+            candidate: 1 + full,
             first_screen: 2 * full + plan.max_candidates.saturating_sub(1) * glance,
-            least_round: train + candidate + reserve,
-            reserve,
             test_pairs,
+            most_test_pairs: (test_tasks * attempts).min(cap(plan.test_tasks)),
             guesses: if plan.deterministic { 0 } else { (budget / 25).min(LOOKAHEAD) },
         }
     }

@@ -13,12 +13,18 @@ pub struct Lineage {
     /// Edges lead from a candidate to its parents.
     graph: DiGraphMap<CandidateId, ()>,
     members: BTreeMap<CandidateId, (Proposal, BTreeSet<String>)>,
+    /// For a merge: the latest ancestor that both parents share, and the second parent.
+    merges: BTreeMap<CandidateId, [CandidateId; 2]>,
 }
 
 impl Lineage {
     pub fn add(&mut self, proposal: Proposal, surfaces: Vec<String>) {
         for parent in [proposal.parent].into_iter().chain(proposal.merge_with) {
             self.graph.add_edge(proposal.candidate, parent, ());
+        }
+        if let Some(other) = proposal.merge_with {
+            let shared = self.ancestors(proposal.parent).intersection(&self.ancestors(other)).max().copied();
+            self.merges.insert(proposal.candidate, [shared.unwrap_or(CandidateId::BASELINE), other]);
         }
         self.members.insert(proposal.candidate, (proposal, surfaces.into_iter().collect()));
     }
@@ -30,6 +36,11 @@ impl Lineage {
     /// In the order of their numbers, so parents come before children.
     pub fn proposals(&self) -> impl DoubleEndedIterator<Item = &Proposal> {
         self.members.values().map(|(proposal, _)| proposal)
+    }
+
+    /// The stretch of history, from and to, that a merge added to its first parent.
+    pub fn merged_in(&self, candidate: CandidateId) -> Option<[CandidateId; 2]> {
+        self.merges.get(&candidate).copied()
     }
 
     pub fn next_id(&self) -> CandidateId {

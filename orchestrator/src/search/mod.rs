@@ -1,12 +1,16 @@
 //! Decides which trial runs next and who won. Pure: no clock, files or processes. `docs/method.md` gives the method.
 
+mod belief;
+mod compare;
 mod configured;
 mod confirm;
 mod estimate;
+mod expected;
 mod ledger;
 mod lineage;
 mod plan;
 mod race;
+mod ranking;
 mod rounds;
 mod sample;
 mod scale;
@@ -16,6 +20,7 @@ mod standings;
 mod state;
 mod track;
 
+pub use compare::{Comparison, Finding, compare_results};
 pub use estimate::{Estimate, estimate};
 pub use plan::{Allowance, Built, Observation, Plan, Step};
 pub use scale::check_range;

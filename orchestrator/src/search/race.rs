@@ -3,21 +3,25 @@
 //! The race is one sequential process that reads the ledger in its own order and waits for the result that it wants
 //! next. So its outcome cannot depend on how many trials ran at once or which ended first.
 
+use super::expected::Expected;
 use super::ledger::{Ledger, Row};
-use super::plan::Plan;
 use super::sample::Moments;
 use super::scale::{PLAIN_MARGIN, ROUNDING, Scale};
 use super::schedule::Schedule;
-use super::track::{Claim, Track};
-use crate::journal::{Finalist, Purpose, RaceLimits};
+use super::state::Search;
+use super::track::{Claim, Hindsight, Track};
+use crate::journal::{Finalist, HeadStart, Purpose, RaceLimits};
 use crate::spec::CandidateId;
 
 /// Pairs that every finalist gets before the most promising is preferred.
 const WARM_UP: u32 = 2;
 /// No finalist is given up before one sweep, or this many tasks of a longer one: its gain may lie in a single task.
 const PATIENCE: u32 = 30;
-const HOPELESS_OBJECTIVE: f64 = -1.75;
-const HOPELESS_FLOOR: f64 = -3.5;
+/// Up to this many tasks, stakes change and the evidence is read only between sweeps.
+pub const FEW_TASKS: usize = 16;
+const HOPELESS_OBJECTIVE: f64 = -2.0;
+const HOPELESS_FLOOR: f64 = -2.8;
+const HOPELESS_LOSS: f64 = -3.0;
 /// The level of the one test for a loss that is inside the default margin but plain to see.
 pub const PLAIN_LOSS_ALPHA: f64 = 0.01;
 /// Bets on a floor are sized for at least this much room, as a margin may be zero.
@@ -34,6 +38,8 @@ pub enum Exit {
     PlainLoss(usize),
     UnderAbsoluteFloor(usize),
     Unmeasured(usize),
+    /// Only when two given agents are compared.
+    ShownWorse(usize),
     Withdrawn,
 }
 
@@ -44,6 +50,12 @@ pub struct Lane {
     pub pairs: u32,
     pub exit: Option<Exit>,
     pub gauges: Vec<Gauge>,
+    /// Keeps the race on the screen's favourite unless another is clearly ahead: evidence does not carry over.
+    favour: f64,
+    /// Whether it matters to show a loss, and not only to give up on a gain.
+    two_sided: bool,
+    visits: Vec<u32>,
+    baseline_trials: f64,
 }
 
 /// One finalist on one metric.
@@ -55,6 +67,8 @@ pub struct Gauge {
     pub mirror: Track,
     pub own: Moments,
     pub baseline: Moments,
+    /// The sum, over this finalist's pairs, of the baseline's usual score on the task.
+    usual: f64,
     absolute_floor: Option<f64>,
     default_margin: bool,
 }
@@ -66,22 +80,43 @@ pub struct Race {
     pub scales: Vec<Scale>,
     pub schedule: Schedule,
     patience: u32,
+    /// For each task and metric, the baseline's scores in the screen and in the race so far.
+    usual: Vec<Vec<Moments>>,
 }
 
 impl Race {
-    pub fn new(plan: &Plan, scales: Vec<Scale>, finalists: &[Finalist], limits: RaceLimits) -> Self {
-        let lanes = finalists.iter().map(|finalist| Lane::new(plan, &scales, finalist)).collect();
+    pub fn new(search: &Search, finalists: &[Finalist], limits: RaceLimits) -> Self {
+        let (plan, ledger, scales) = (&search.plan, &search.ledger, search.scales());
+        let lanes = finalists.iter().map(|finalist| Lane::new(search, &scales, finalist)).collect();
         let schedule = Schedule::new(plan.seed, Purpose::Confirm, plan.validation_tasks);
-        Self { lanes, limits, scales, schedule, patience: (plan.validation_tasks as u32).clamp(WARM_UP, PATIENCE) }
+        let usual = vec![vec![Moments::default(); scales.len()]; plan.validation_tasks];
+        let patience = (plan.validation_tasks as u32).clamp(WARM_UP, PATIENCE);
+        let mut race = Self { lanes, limits, scales, schedule, patience, usual };
+        ledger.rows(CandidateId::BASELINE, Purpose::Screen).for_each(|row| race.note_baseline(row));
+        race
+    }
+
+    fn note_baseline(&mut self, row: &Row) {
+        for (metric, (usual, scale)) in self.usual[row.task].iter_mut().zip(&self.scales).enumerate() {
+            let before = usual.mean;
+            usual.add(scale.score(row.values[metric]));
+            for lane in &mut self.lanes {
+                lane.gauges[metric].usual += f64::from(lane.visits[row.task]) * (usual.mean - before);
+            }
+        }
+        self.lanes.iter_mut().for_each(|lane| lane.baseline_trials += 1.0);
     }
 
     /// Applies results for as long as the one that is wanted next is there.
     pub fn advance(&mut self, ledger: &Ledger) {
         while let Some(wanted) = self.wanted() {
-            let lane = &mut self.lanes[wanted];
+            let lane = &self.lanes[wanted];
             let row = |candidate| ledger.get(candidate, Purpose::Confirm, lane.pairs);
             let (Some(own), Some(baseline)) = (row(lane.candidate), row(CandidateId::BASELINE)) else { break };
-            lane.add(own, baseline, &self.scales, self.patience);
+            if lane.pairs == self.baseline_pairs() {
+                self.note_baseline(baseline);
+            }
+            self.lanes[wanted].add(own, baseline, &self.usual[own.task], &self.scales, self.patience);
         }
         self.schedule.extend_to((self.baseline_pairs() + LOOKAHEAD) as usize);
     }
@@ -143,50 +178,102 @@ impl Race {
         }
         let open =
             |&lane: &usize| self.lanes[lane].exit.is_none() && self.limits.pairs.is_none_or(|cap| depth(lane) < cap);
-        let priority = |lane: usize| if depth(lane) < WARM_UP { f64::MAX } else { self.lanes[lane].priority() };
+        let priority = |lane: usize| self.lanes[lane].priority(depth(lane));
         (0..self.lanes.len()).filter(open).min_by(|&a, &b| priority(b).total_cmp(&priority(a)))
     }
 }
 
 impl Lane {
-    fn new(plan: &Plan, scales: &[Scale], finalist: &Finalist) -> Self {
+    fn new(search: &Search, scales: &[Scale], finalist: &Finalist) -> Self {
+        let (plan, ledger) = (&search.plan, &search.ledger);
         let objective = plan.objectives.iter().position(|metric| metric.name == finalist.objective).unwrap_or(0);
         let gauges = plan.metrics().zip(scales).enumerate().map(|(index, (metric, scale))| {
             let margin = if index == objective { 0.0 } else { scale.margin(metric, false) };
             let target = if index == objective { plan.selection.delta } else { margin.max(LEAST_ROOM) };
-            let claim = Claim { margin, target, alpha: finalist.alpha };
+            let head_start = finalist.head_starts.get(index).copied().unwrap_or_default();
+            let claim = Claim { margin, target, alpha: finalist.alpha, head_start };
+            let expected = (plan.validation_tasks <= FEW_TASKS).then(|| {
+                let mut expected = Expected::new(plan.validation_tasks);
+                for (side, agent) in [finalist.candidate, CandidateId::BASELINE].into_iter().enumerate() {
+                    let screened = ledger.rows(agent, Purpose::Screen);
+                    screened.for_each(|row| expected.add(row.task, side, scale.score(row.values[index])));
+                }
+                expected
+            });
+            let mirrored = Claim {
+                margin: if index == objective { 0.0 } else { -scale.margin(metric, true) },
+                target: plan.selection.delta,
+                // A loss on any metric fails a comparison, so they share its chance of a false alarm.
+                alpha: finalist.alpha / if search.comparing { scales.len() as f64 } else { 1.0 },
+                head_start: HeadStart::default(),
+            };
             Gauge {
+                mirror: Track::new(mirrored, scale, expected.as_ref().map(Expected::swapped)),
                 claim,
-                track: Track::new(claim, scale),
-                mirror: Track::new(Claim { margin: 0.0, target: target.max(plan.selection.delta), ..claim }, scale),
+                track: Track::new(claim, scale, expected),
                 own: Moments::default(),
                 baseline: Moments::default(),
+                usual: 0.0,
                 absolute_floor: metric.floor.map(|floor| scale.score(Some(floor)) - ROUNDING),
                 default_margin: index != objective && metric.margin.is_none(),
             }
         });
-        Self { candidate: finalist.candidate, objective, pairs: 0, exit: None, gauges: gauges.collect() }
+        Self {
+            candidate: finalist.candidate,
+            objective,
+            pairs: 0,
+            exit: None,
+            gauges: gauges.collect(),
+            favour: plan.selection.delta * finalist.alpha / plan.selection.alpha,
+            two_sided: search.comparing,
+            visits: vec![0; plan.validation_tasks],
+            baseline_trials: 0.0,
+        }
     }
 
-    pub fn priority(&self) -> f64 {
-        if self.pairs == 0 { 0.0 } else { self.gauges[self.objective].track.optimistic_mean() }
+    /// `depth` counts the pairs that are expected, too.
+    fn priority(&self, depth: u32) -> f64 {
+        let Gauge { claim, track, .. } = &self.gauges[self.objective];
+        match (claim.head_start.pairs > 0.0, self.pairs) {
+            (false, _) if depth < WARM_UP => f64::MAX,
+            (false, 0) => 0.0,
+            (false, _) => track.optimistic_mean(self.hindsight(self.objective)),
+            (true, _) => self.likely_gain() + self.favour,
+        }
+    }
+
+    pub fn likely_gain(&self) -> f64 {
+        let gauge = &self.gauges[self.objective];
+        if self.pairs == 0 {
+            gauge.claim.head_start.gain
+        } else {
+            gauge.track.likely_gain(self.hindsight(self.objective))
+        }
     }
 
     pub fn pairs_to_pass(&self) -> f64 {
         self.gauges.iter().map(|gauge| gauge.track.pairs_to_pass()).fold(1.0, f64::max)
     }
 
-    fn add(&mut self, own: &Row, baseline: &Row, scales: &[Scale], patience: u32) {
+    fn add(&mut self, own: &Row, baseline: &Row, usual: &[Moments], scales: &[Scale], patience: u32) {
         self.pairs += 1;
+        let task = own.task;
+        self.visits[task] += 1;
         for (metric, (gauge, scale)) in self.gauges.iter_mut().zip(scales).enumerate() {
             let (own, baseline) = (scale.score(own.values[metric]), scale.score(baseline.values[metric]));
-            gauge.track.add(own, baseline);
-            gauge.mirror.add(baseline, own);
+            gauge.track.add(task, own, baseline);
+            gauge.mirror.add(task, baseline, own);
             gauge.own.add(own);
+            gauge.usual += usual[metric].mean;
             gauge.baseline.add(baseline);
         }
         let unmeasured = self.floors().find(|&(metric, _)| own.lacks(metric) || baseline.lacks(metric));
         self.exit = unmeasured.map(|(metric, _)| Exit::Unmeasured(metric)).or_else(|| self.judge(scales, patience));
+    }
+
+    fn hindsight(&self, metric: usize) -> Hindsight {
+        let Gauge { baseline, usual, .. } = &self.gauges[metric];
+        Hindsight { luck: baseline.mean - usual / baseline.n, baseline_trials: self.baseline_trials }
     }
 
     fn floors(&self) -> impl Iterator<Item = (usize, &Gauge)> {
@@ -202,23 +289,30 @@ impl Lane {
         if objective.passed && self.floors().all(|(metric, gauge)| gauge.track.passed || cannot_fall(metric, gauge)) {
             return Some(self.last_objection().unwrap_or(Exit::Confirmed));
         }
-        if !swept {
+        if let Some(metric) = self.gauges.iter().position(|gauge| self.two_sided && gauge.mirror.passed) {
+            return Some(Exit::ShownWorse(metric));
+        }
+        let none = Hindsight { luck: 0.0, baseline_trials: f64::from(self.pairs) };
+        let may_show_loss = |gauge: &Gauge| !gauge.track.passed && gauge.mirror.promise(none) > HOPELESS_LOSS;
+        if !swept || (self.two_sided && self.gauges.iter().any(may_show_loss)) {
             return None;
         }
-        let hopeless = unproven.find(|(_, gauge)| gauge.track.promise() < HOPELESS_FLOOR);
-        let no_gain = !objective.passed && objective.promise() < HOPELESS_OBJECTIVE;
-        hopeless.map(|(metric, _)| Exit::OutsideMargin(metric)).or(no_gain.then_some(Exit::NoGain))
+        let hopeless = unproven.find(|&(metric, gauge)| gauge.track.promise(self.hindsight(metric)) < HOPELESS_FLOOR);
+        let no_gain = !objective.passed && objective.promise(self.hindsight(self.objective)) < HOPELESS_OBJECTIVE;
+        let exit = hopeless.map(|(metric, _)| Exit::OutsideMargin(metric)).or(no_gain.then_some(Exit::NoGain))?;
+        Some(self.under_absolute_floor().unwrap_or(exit))
     }
 
     /// The checks that are made once, when all else is proven.
     fn last_objection(&self) -> Option<Exit> {
-        self.gauges.iter().enumerate().find_map(|(metric, gauge)| {
-            let loses = || gauge.track.gain().estimate().shown_below(-PLAIN_MARGIN - ROUNDING, PLAIN_LOSS_ALPHA);
-            if gauge.absolute_floor.is_some_and(|floor| gauge.own.mean < floor) {
-                Some(Exit::UnderAbsoluteFloor(metric))
-            } else {
-                (gauge.default_margin && loses()).then_some(Exit::PlainLoss(metric))
-            }
-        })
+        let loses =
+            |gauge: &Gauge| gauge.track.gain().estimate().shown_below(-PLAIN_MARGIN - ROUNDING, PLAIN_LOSS_ALPHA);
+        let plain_loss = self.gauges.iter().position(|gauge| gauge.default_margin && loses(gauge));
+        self.under_absolute_floor().or(plain_loss.map(Exit::PlainLoss))
+    }
+
+    fn under_absolute_floor(&self) -> Option<Exit> {
+        let under = |gauge: &Gauge| gauge.absolute_floor.is_some_and(|floor| gauge.own.mean < floor);
+        self.gauges.iter().position(under).map(Exit::UnderAbsoluteFloor)
     }
 }

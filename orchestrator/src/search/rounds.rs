@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::estimate::{Costs, Noise};
+use super::estimate::{Costs, Noise, reserve};
 use super::plan::Allowance;
 use super::schedule::Schedule;
 use super::screen::Screen;
@@ -19,7 +19,17 @@ impl Search {
             if self.skips_screen(allowance) {
                 return Some(Decision::RoundClosed { round, survivors: self.pool(), drops: vec![], table: vec![] });
             }
-            let depths = screen.next_depths();
+            let mut depths = screen.next_depths();
+            let ending =
+                || matches!(self.reason_to_stop(&screen, allowance), Some(StopReason::MaxRounds | StopReason::Plateau));
+            if depths.is_empty() && self.comparing && !self.plan.deterministic {
+                // The screen only sized the metrics and chose the objective. The race decides.
+                return Some(Decision::RoundClosed { round, survivors: self.pool(), drops: vec![], table: vec![] });
+            }
+            if depths.is_empty() && ending() {
+                let gain = self.leading_gain(&screen).max(self.plan.selection.delta);
+                depths = screen.second_looks(self.spare_trials(gain, &screen, allowance));
+            }
             return Some(if depths.is_empty() { screen.close() } else { Decision::Screening { round, depths } });
         }
         match self.reason_to_stop(&screen, allowance) {
@@ -28,19 +38,27 @@ impl Search {
         }
     }
 
-    /// The survivors and this round's newcomers, less those that have been dropped.
+    /// The survivors and this round's newcomers and recalls, less those that have been dropped.
     pub(super) fn pool(&self) -> Vec<CandidateId> {
         let built = self.round.proposals.iter().filter(|new| self.lineage.proposal(new.candidate).is_some());
-        let newcomers = built.map(|new| new.candidate).filter(|new| !self.survivors.contains(new));
+        let newcomers = built
+            .map(|new| new.candidate)
+            .chain(self.round.recalled.iter().copied())
+            .filter(|new| !self.survivors.contains(new));
         self.survivors.iter().copied().chain(newcomers).filter(|member| !self.dropped.contains_key(member)).collect()
     }
 
     /// In a run of one round the race is the only validation, unless it needs the screen to choose among objectives
     /// or to learn the size of an unbounded metric.
     fn skips_screen(&self, allowance: &Allowance) -> bool {
-        let plan = &self.plan;
-        let costs = Costs::new(plan, allowance, &Noise::default());
-        let only_round = plan.max_rounds == 1 || self.trials_left(allowance) < costs.first_screen + costs.least_round;
+        let (plan, left) = (&self.plan, self.trials_left(allowance));
+        let costs = Costs::new(plan, allowance);
+        let only_round = plan.max_rounds == 1
+            || left
+                < costs.first_screen
+                    + costs.train
+                    + costs.candidate
+                    + reserve(plan, allowance, &Noise::default(), 1.0, left);
         let sized = self.ledger.count(Purpose::Train) > 0 || plan.metrics().all(|metric| metric.is_bounded());
         let unscreened = self.round.number == 1 && self.ledger.count(Purpose::Screen) == 0;
         unscreened && only_round && sized && !plan.deterministic && plan.objectives.len() == 1
@@ -51,16 +69,14 @@ impl Search {
         if self.comparing {
             return Some(StopReason::NoSearch);
         }
-        let leader = self.survivors.first().copied().unwrap_or(CandidateId::BASELINE);
-        let last_progress = screen.front(&self.survivors).filter_map(|member| self.lineage.proposal(member));
-        let stale_rounds = round - last_progress.map(|proposal| proposal.round).max().unwrap_or(0);
+        let leader = screen.survivors.first().copied().unwrap_or(CandidateId::BASELINE);
         if screen.meets_targets(leader) {
             Some(StopReason::Target)
         } else if round >= self.plan.max_rounds {
             Some(StopReason::MaxRounds)
         } else if round == 0 {
             None
-        } else if self.plan.min_rounds_before_stopping.is_some_and(|window| stale_rounds >= window.max(1)) {
+        } else if self.plan.min_rounds_before_stopping.is_some_and(|window| !screen.progressed_within(window.max(1))) {
             Some(StopReason::Plateau)
         } else {
             let unscreened = self.ledger.count(Purpose::Screen) == 0 && !self.survivors.is_empty();
@@ -70,9 +86,18 @@ impl Search {
 
     /// How many proposals the next round can have and still leave enough to confirm and test a winner.
     fn affordable_candidates(&self, screen: &Screen, allowance: &Allowance) -> u32 {
-        let costs = Costs::new(&self.plan, allowance, &screen.noise());
-        let spare = self.trials_left(allowance).saturating_sub(costs.reserve + costs.train);
+        let costs = Costs::new(&self.plan, allowance);
+        let spare = self.spare_trials(self.leading_gain(screen), screen, allowance).saturating_sub(costs.train);
         (spare / costs.candidate).min(self.plan.max_candidates)
+    }
+
+    fn spare_trials(&self, gain: f64, screen: &Screen, allowance: &Allowance) -> u32 {
+        let left = self.trials_left(allowance);
+        left.saturating_sub(reserve(&self.plan, allowance, &screen.noise(), gain, left))
+    }
+
+    fn leading_gain(&self, screen: &Screen) -> f64 {
+        screen.survivors.first().map_or(0.0, |&leader| screen.gain(leader, screen.best_objective(leader)))
     }
 
     fn open_round(&self, screen: &Screen, allowance: &Allowance) -> Decision {

@@ -54,6 +54,16 @@ impl Estimated {
         Self { mean, se: 0.0, freedom: 1.0 }
     }
 
+    /// Widened by what one more of these trials could do, so that a few equal results are not taken for no noise.
+    pub fn hedged(self, trials: u32, scale: &Scale) -> Self {
+        let surprise = if scale.pass_fail { 1.0 } else { self.mean };
+        Self { se: self.se.hypot(surprise / f64::from(trials)), ..self }
+    }
+
+    pub fn interval_in_units(&self, alpha: f64, scale: &Scale) -> Option<[f64; 2]> {
+        scale.interval_in_units(self.interval(alpha)).filter(|_| self.se.is_finite())
+    }
+
     /// Each end fails with chance `alpha`.
     pub fn interval(&self, alpha: f64) -> [f64; 2] {
         let t = StudentsT::new(0.0, 1.0, self.freedom);

@@ -62,15 +62,7 @@ impl Search {
             }
             let lane = |member: CandidateId| self.race()?.lane(member);
             members.retain(|&member| lane(member).is_none_or(|lane| matches!(lane.exit, None | Some(Exit::Confirmed))));
-            // Screen and race together, as a short race alone says less than the screen did.
-            let merit = |member: CandidateId| {
-                let (lane, screened) = (lane(member)?, f64::from(screen.depth(member)));
-                let raced = lane.gauges[lane.objective].track.gain();
-                Some(
-                    (raced.mean * raced.n + screen.gain(member, lane.objective) * screened)
-                        / (raced.n + screened + 2.0),
-                )
-            };
+            let merit = |member: CandidateId| lane(member).map(Lane::likely_gain);
             members.sort_by(|&a, &b| merit(b).unwrap_or(f64::MIN).total_cmp(&merit(a).unwrap_or(f64::MIN)));
         }
         members
@@ -155,13 +147,11 @@ impl Search {
             let shared = scores[index].differences(&baseline[index]).n as usize;
             let exact = plan.deterministic && shared == plan.validation_tasks;
             let gain = scores[index].gain_over(&baseline[index]);
-            let gain = if exact { Estimated::exact(gain.mean) } else { gain };
+            let gain = if exact { Estimated::exact(gain.mean) } else { gain.hedged(scores[index].trials(), scale) };
             (shared > 0).then(|| Gain {
                 metric: metric.name.clone(),
                 gain: scale.units(gain.mean),
-                interval: Some(gain.interval(plan.selection.alpha))
-                    .filter(|_| gain.se.is_finite())
-                    .and_then(|ends| scale.interval_in_units(ends)),
+                interval: gain.interval_in_units(plan.selection.alpha, scale),
                 margin: (index >= plan.objectives.len()).then(|| scale.units(scale.margin(metric, plan.deterministic))),
                 basis: if exact { Basis::Exact } else { Basis::Screen },
                 n: scores[index].trials(),
@@ -202,7 +192,7 @@ impl Search {
             format!("{gain:+.3}{interval} on {metric}")
         };
         let pairs = if lane.pairs == 1 { "1 fresh pair".to_owned() } else { format!("{} fresh pairs", lane.pairs) };
-        let gained = format!("In {pairs} with agent-0 it gained {}", figures(lane.objective));
+        let gained = format!("In {pairs} with agent-0 it scored {}", figures(lane.objective));
         match lane.exit {
             Some(Exit::Confirmed) if winner.is_some() => {
                 let floors = (0..gains.len()).filter(|&metric| metric != lane.objective);
@@ -216,7 +206,11 @@ impl Search {
             }
             Some(Exit::OutsideMargin(metric)) => {
                 let margin = gains[metric].margin.unwrap_or(0.0);
-                let verdict = if gains[metric].gain < -margin / 2.0 { Verdict::BelowFloor } else { Verdict::Undecided };
+                let verdict = if gains[metric].gain < -margin / 2.0 && !self.comparing {
+                    Verdict::BelowFloor
+                } else {
+                    Verdict::Undecided
+                };
                 (
                     verdict,
                     format!("{gained}, but {} could not be shown within the margin of {margin:.3}.", figures(metric)),
@@ -236,6 +230,10 @@ impl Search {
                 let floor = self.plan.metrics().nth(metric).and_then(|metric| metric.floor).unwrap_or_default();
                 let mean = scales[metric].value(lane.gauges[metric].own.mean);
                 (Verdict::BelowFloor, under_absolute_floor(&gains[metric].metric, mean, floor))
+            }
+            Some(Exit::ShownWorse(metric)) => {
+                let verdict = if metric < self.plan.objectives.len() { Verdict::NoBetter } else { Verdict::BelowFloor };
+                (verdict, format!("In {pairs} with agent-0 it scored {}, which is not chance.", figures(metric)))
             }
             Some(Exit::Unmeasured(metric)) => (Verdict::BelowFloor, unmeasured(&gains[metric].metric)),
             _ => {
@@ -258,15 +256,13 @@ impl Search {
         let rows = |candidate| self.ledger.rows(candidate, Purpose::Test);
         let gains = self.plan.metrics().zip(scales).enumerate().filter_map(|(index, (metric, scale))| {
             let [own, baseline] = [winner, BASELINE].map(|side| ByTask::new(rows(side), index, scale));
-            let across = own.differences(&baseline).estimate();
+            let across = own.differences(&baseline).estimate().hedged(tasks, scale);
             let within = match (tasks as usize == self.plan.test_tasks, self.plan.deterministic) {
                 (true, true) => Estimated::exact(across.mean),
-                (true, false) => own.gain_over(&baseline),
+                (true, false) => own.gain_over(&baseline).hedged(pairs, scale),
                 (false, _) => across,
             };
-            let interval = |gain: Estimated| {
-                scale.interval_in_units(gain.interval(self.plan.selection.alpha)).filter(|_| gain.se.is_finite())
-            };
+            let interval = |gain: Estimated| gain.interval_in_units(self.plan.selection.alpha, scale);
             (!rows(winner).chain(rows(BASELINE)).any(|row| row.lacks(index))).then(|| TestGain {
                 metric: metric.name.clone(),
                 baseline: scale.value(baseline.mean()),

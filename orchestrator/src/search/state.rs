@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::estimate::panel_size;
 use super::ledger::{Ledger, Row};
 use super::lineage::Lineage;
 use super::plan::{Allowance, Built, Observation, Plan, Step};
@@ -26,7 +27,8 @@ pub struct Search {
     /// Trials that a decision has ordered and that have no result, by their place in the order.
     queue: BTreeMap<u64, TrialKey>,
     places: BTreeMap<TrialKey, u64>,
-    screen_order: Schedule,
+    /// The validation tasks that screens use, shuffled.
+    panel: Vec<usize>,
     failure: Option<String>,
 }
 
@@ -37,6 +39,8 @@ pub(super) struct Round {
     pub parents: Vec<CandidateId>,
     pub train_sample: Vec<usize>,
     pub proposals: Vec<Proposal>,
+    /// Dropped in an earlier round, and screened again in this one.
+    pub recalled: Vec<CandidateId>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,7 +66,9 @@ impl Search {
             confirmation: None,
             queue: BTreeMap::new(),
             places: BTreeMap::new(),
-            screen_order: Schedule::new(plan.seed, Purpose::Screen, plan.validation_tasks),
+            panel: Schedule::new(plan.seed, Purpose::Screen, plan.validation_tasks)
+                .extend_to(panel_size(&plan))
+                .to_vec(),
             failure: None,
             plan,
         }
@@ -76,15 +82,16 @@ impl Search {
         match decision {
             Decision::RoundOpened { round, parents, train_sample, proposals } => {
                 let (parents, train_sample, proposals) = (parents.clone(), train_sample.clone(), proposals.clone());
-                self.round = Round { number: *round, open: true, parents, train_sample, proposals };
+                self.round =
+                    Round { number: *round, open: true, parents, train_sample, proposals, recalled: Vec::new() };
                 self.order_train();
             }
             Decision::Screening { depths, .. } => {
                 for depth in depths {
-                    let done = self.ledger.depth(depth.candidate, Purpose::Screen);
-                    let tasks = self.screen_order.extend_to(depth.trials as usize);
-                    let tasks = tasks.get(done as usize..).unwrap_or_default().to_vec();
-                    (done..).zip(tasks).for_each(|(i, task)| self.order(depth.candidate, Purpose::Screen, i, task));
+                    self.round.recalled.extend(self.dropped.remove(&depth.candidate).map(|dropped| dropped.candidate));
+                    for index in self.ledger.depth(depth.candidate, Purpose::Screen)..depth.trials {
+                        self.order(depth.candidate, Purpose::Screen, index, self.screen_task(depth.candidate, index));
+                    }
                 }
             }
             Decision::RoundClosed { survivors, drops, .. } => {
@@ -93,7 +100,7 @@ impl Search {
                 self.dropped.extend(drops.iter().map(|drop| (drop.candidate, drop.clone())));
             }
             Decision::ConfirmationOpened { why, finalists, limits } => {
-                let race = (!self.plan.deterministic).then(|| Race::new(&self.plan, self.scales(), finalists, *limits));
+                let race = (!self.plan.deterministic).then(|| Race::new(self, finalists, *limits));
                 let (why, finalists) = (*why, finalists.clone());
                 if let (None, Some(finalist)) = (&race, finalists.first()) {
                     self.order_pairs(finalist.candidate, Purpose::Confirm, self.plan.validation_tasks as u32);
@@ -238,6 +245,12 @@ impl Search {
         };
         self.queue.insert(place, key);
         self.places.insert(key, place);
+    }
+
+    /// Siblings share their first tasks, and each round starts further on, so that no task decides every glance.
+    fn screen_task(&self, candidate: CandidateId, index: u32) -> usize {
+        let start = self.lineage.proposal(candidate).map_or(0, |proposal| 3 * proposal.round.saturating_sub(1));
+        self.panel[(start + index) as usize % self.panel.len()]
     }
 
     fn order_pairs(&mut self, candidate: CandidateId, purpose: Purpose, pairs: u32) {
