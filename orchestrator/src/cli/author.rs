@@ -157,7 +157,7 @@ pub fn add_toolbox(needs: &mut Needs, profile: &Profile) {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let mut examination = args.profile.examine()?;
+    let mut examination = args.profile.examine(None)?;
     let bad_input = examination.has_errors();
     let machine = examination.check_machine(None).await;
     examination.problems().filter(|problem| problem.is_error()).for_each(show_problem);

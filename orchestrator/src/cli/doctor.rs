@@ -1,14 +1,15 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::prepare::{notifier, provide, with_bar};
 use super::terminal::{Exit, problem_text, say, say_json, short};
-use crate::doctor::{Examination, junit, try_tasks};
+use crate::doctor::{Examination, Experience, junit, try_tasks};
 use crate::journal::write_whole;
+use crate::report::{dollars, duration};
 use crate::search::Estimate;
-use crate::spec::{Problem, Profile};
+use crate::spec::{Problem, Problems, Profile, RunConfig};
 use crate::trial::{Bench, BenchOptions};
 
 /// Finds every problem with a profile and this machine, without spending a token
@@ -44,8 +45,21 @@ pub struct ProfileArgs {
 }
 
 impl ProfileArgs {
-    pub fn examine(&self) -> Result<Examination> {
-        Ok(Examination::of_files(&Profile::locate(self.profile.as_deref())?, self.config.as_deref()))
+    /// `agent` stands in for the profile's `agent_source`.
+    pub fn examine(&self, agent: Option<&Path>) -> Result<Examination> {
+        Ok(Examination::of_files(&Profile::locate(self.profile.as_deref())?, self.config.as_deref(), agent))
+    }
+
+    /// The run config, and whether the agent is declared deterministic. With no profile at all, the defaults.
+    pub fn metrics(&self) -> Result<(RunConfig, bool)> {
+        let path = match Profile::locate(self.profile.as_deref()) {
+            Err(_) if self.profile.is_none() && self.config.is_none() => return Ok((RunConfig::default(), false)),
+            path => path?,
+        };
+        let mut problems = Problems::default();
+        let profile = Profile::read(&path, self.config.as_deref(), &mut problems);
+        let profile = problems.or_value(profile)?;
+        Ok((profile.config, profile.settings.runner.deterministic))
     }
 
     /// A command that names the same profile and config.
@@ -60,8 +74,15 @@ impl ProfileArgs {
     }
 }
 
-pub fn forecast(estimate: &Estimate) -> String {
-    let range = format!("The run will take {} to {} trials.", estimate.least_trials, estimate.most_trials);
+pub fn forecast(estimate: &Estimate, experience: &Experience) -> String {
+    let mut range = format!("The run will take {} to {} trials", estimate.least_trials, estimate.most_trials);
+    let span = |each: f64, text: fn(f64) -> String| {
+        [estimate.least_trials, estimate.most_trials].map(|trials| text(each * f64::from(trials))).join(" to ")
+    };
+    range
+        .extend(experience.seconds_per_trial.map(|each| format!(": at the last run's pace, {}", span(each, duration))));
+    range.extend(experience.usd_per_trial.map(|each| format!(" and {}", span(each, dollars))));
+    range.push('.');
     match estimate.detectable_gain.filter(|gain| *gain > 0.0) {
         Some(gain) => {
             let noise = if estimate.noise_measured { "the noise seen so far" } else { "typical noise" };
@@ -72,7 +93,7 @@ pub fn forecast(estimate: &Estimate) -> String {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let mut examination = args.profile.examine()?;
+    let mut examination = args.profile.examine(None)?;
     let machine = if args.files_only { None } else { examination.check_machine(None).await };
     if let Some((backend, needs)) = machine {
         let missing = needs.missing_packs(backend.as_ref()).unwrap_or_default();
@@ -106,7 +127,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         say(junit(&examination, args.strict)?.trim_end());
     } else if args.json {
         let trials = examination.estimate.as_ref().map(|estimate| {
-            json!({"least": estimate.least_trials, "most": estimate.most_trials, "to_confirm": estimate.trials_to_confirm, "detectable_gain": estimate.detectable_gain})
+            json!({"least": estimate.least_trials, "most": estimate.most_trials, "to_confirm": estimate.trials_to_confirm, "detectable_gain": estimate.detectable_gain,
+                "seconds_each": examination.experience.seconds_per_trial, "usd_each": examination.experience.usd_per_trial})
         });
         say_json(
             &json!({"ok": !failed, "errors": errors, "warnings": warnings, "trials": trials, "checks": examination.checks}),
@@ -118,7 +140,7 @@ pub async fn run(args: Args) -> Result<Exit> {
                 false => check.problems.iter().for_each(|problem| say(problem_text(problem))),
             }
         }
-        examination.estimate.iter().for_each(|estimate| say(forecast(estimate)));
+        examination.estimate.iter().for_each(|estimate| say(forecast(estimate, &examination.experience)));
         let count = |count: usize, word: &str| format!("{count} {word}{}", if count == 1 { "" } else { "s" });
         say(format!("{}, {}.", count(errors, "error"), count(warnings, "warning")));
     }

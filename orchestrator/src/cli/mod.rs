@@ -5,6 +5,7 @@ mod audit;
 mod author;
 mod clean;
 mod commands;
+mod compare;
 mod doctor;
 mod eval;
 mod init;

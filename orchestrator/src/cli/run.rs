@@ -19,12 +19,21 @@ use crate::spec::Problem;
 #[command(after_help = "Example: trueup run --profile profiles/mesh-to-cad --yes")]
 pub struct Args {
     #[command(flatten)]
-    profile: ProfileArgs,
+    experiment: ExperimentArgs,
     #[command(flatten)]
     insight: InsightArgs,
     /// Optimise the profile's own objectives, even if an Insight has a suite
     #[arg(long, conflicts_with_all = ["insight", "insight_id", "traces"])]
     no_insight: bool,
+    /// Print result.json
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ExperimentArgs {
+    #[command(flatten)]
+    pub profile: ProfileArgs,
     /// The experiment folder. The same one again resumes. Default: a new one under experiments/
     #[arg(short, long, aliases = ["experiment-dir", "experiments-output"])]
     output: Option<PathBuf>,
@@ -34,13 +43,45 @@ pub struct Args {
     /// Start, and install what is missing, without asking
     #[arg(long, short)]
     yes: bool,
-    /// Print result.json
-    #[arg(long)]
-    json: bool,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let mut examination = args.profile.examine()?;
+    let (experiment, status) = match conduct(&args.experiment, Job::Search((!args.no_insight).then_some(&args.insight))).await? {
+        Ok(conducted) => conducted,
+        Err(exit) => return Ok(exit),
+    };
+    let (folder, history) = (&experiment.folder, &experiment.history);
+    let standings = standings(history);
+    let ending = format!("{}\nReport: {}", headline(history, &standings), short(&folder.report()).display());
+    if args.json {
+        note(ending);
+        say_json(&Summary::new(history, &standings))?;
+    } else {
+        say(ending);
+    }
+    Ok(if status == Status::Interrupted { Exit::Interrupted } else { Exit::failed_if(status == Status::Failed) })
+}
+
+pub enum Job<'a> {
+    /// With no Insight at all when unset.
+    Search(Option<&'a InsightArgs>),
+    /// The second agent against the first. `words` are the arguments that name them again.
+    Compare { agents: [PathBuf; 2], words: Vec<String> },
+}
+
+/// Checks, asks, runs and writes the reports, or gives the exit status of not starting.
+pub async fn conduct(args: &ExperimentArgs, job: Job<'_>) -> Result<Result<(Experiment, Status), Exit>> {
+    let (verb, words, insight, baseline, changed) = match job {
+        Job::Search(None) => ("run", vec!["--no-insight".to_owned()], None, None, None),
+        Job::Search(insight) => ("run", Vec::new(), insight, None, None),
+        Job::Compare { agents: [baseline, changed], words } => ("compare", words, None, Some(baseline), Some(changed)),
+    };
+    let mut examination = args.profile.examine(baseline.as_deref())?;
+    if let Some(changed) = changed.as_deref().filter(|_| !examination.has_errors()) {
+        let errors =
+            args.profile.examine(Some(changed))?.problems().filter(|problem| problem.is_error()).cloned().collect();
+        examination.check("changed agent", |problems| problems.0 = errors);
+    }
     let bad_input = examination.has_errors();
     let name = examination.subject.as_ref().map(|subject| subject.profile.name()).unwrap_or_default();
     let folder = Folder(absolute(&args.output.clone().unwrap_or_else(|| default_output(&name)))?);
@@ -49,11 +90,11 @@ pub async fn run(args: Args) -> Result<Exit> {
     let sound = !examination.has_errors();
     let (Some((backend, mut needs)), Some(subject), true) = (machine, examination.subject, sound) else {
         note("Nothing was run.");
-        return Ok(if bad_input { Exit::BadInput } else { Exit::Failed });
+        return Ok(Err(if bad_input { Exit::BadInput } else { Exit::Failed }));
     };
 
     let earlier = folder.journal().is_file().then(|| journal::read(&folder.journal())).transpose()?.flatten();
-    let chosen = if args.no_insight { None } else { args.insight.for_run(&subject.profile, earlier.as_ref())? };
+    let chosen = insight.map(|insight| insight.for_run(&subject.profile, earlier.as_ref())).transpose()?.flatten();
     let frozen = chosen.as_ref().map(Chosen::frozen).transpose()?.flatten();
     if let Some(chosen) = &chosen {
         add_toolbox(&mut needs, &subject.profile);
@@ -70,14 +111,17 @@ pub async fn run(args: Args) -> Result<Exit> {
             None => format!("A model will first write the objective, for the Insight: {}", chosen.title()),
         });
     }
-    examination.estimate.iter().for_each(|estimate| note(forecast(estimate)));
+    match examination.estimate.filter(|_| changed.is_none()) {
+        Some(estimate) => note(forecast(&estimate, &examination.experience)),
+        None => note(format!("This will take at most {} trials.", subject.profile.config.budget.max_trials)),
+    }
     terms(backend.as_ref(), &needs)?.iter().for_each(note);
     if !confirm("Start?", args.yes)? {
-        return Ok(Exit::Interrupted);
+        return Ok(Err(Exit::Interrupted));
     }
     provide(backend.as_ref(), &needs).await?;
-    let mut command = args.profile.command("run", &subject.profile);
-    command.extend(args.no_insight.then(|| "--no-insight".to_owned()));
+    let mut command = args.profile.command(verb, &subject.profile);
+    command.extend(words);
     let mut suite = None;
     let payer = format!("run-{}", &sha256(folder.0.as_os_str().as_encoded_bytes())[..16]);
     if let Some(chosen) = &chosen {
@@ -92,16 +136,15 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     let interrupt = Interrupt::watch()?;
     let launch =
-        Launch { subject, backend, folder, seed: args.seed, command: command.clone(), notify: notifier(), suite };
+        Launch { subject, backend, folder, seed: args.seed, command: command.clone(), notify: notifier(), suite, changed };
     let mut experiment = Experiment::open(launch).await?;
     chosen.iter().for_each(|chosen| chosen.forget_calls(&payer));
     let dir = short(&experiment.folder.0).display().to_string();
     note(format!("Experiment folder: {dir}"));
     let ran = experiment.run(&interrupt.drain, &interrupt.abandon, &mut TrialBar::new(0)).await;
 
-    let (folder, history) = (&experiment.folder, &experiment.history);
-    let standings = standings(history);
-    let written = write_reports(folder, history, &standings);
+    let standings = standings(&experiment.history);
+    let written = write_reports(&experiment.folder, &experiment.history, &standings);
     let again = shlex::try_join(command.iter().map(String::as_str).chain(["-o", &dir]))?;
     match &ran {
         Ok(Status::Completed) => {}
@@ -117,12 +160,5 @@ pub async fn run(args: Args) -> Result<Exit> {
         }
     }
     written?;
-    let ending = format!("{}\nReport: {}", headline(history, &standings), short(&folder.report()).display());
-    if args.json {
-        note(ending);
-        say_json(&Summary::new(history, &standings))?;
-    } else {
-        say(ending);
-    }
-    Ok(if matches!(ran, Ok(Status::Interrupted)) { Exit::Interrupted } else { Exit::failed_if(ran.is_err()) })
+    Ok(Ok((experiment, ran.unwrap_or(Status::Failed))))
 }

@@ -6,10 +6,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 use tempfile::TempDir;
 
+use super::Experience;
 use super::{agent, leaks, splits, syntax};
 use crate::candidate::{Manifest, check_out, source_files};
 use crate::journal::Caveat;
-use crate::search::{Allowance, Estimate, Plan, estimate};
+use crate::search::{Allowance, Estimate, Noise, Plan, estimate_from};
 use crate::spec::{Problem, Problems, Profile, Source, Split, Task};
 
 #[derive(Serialize)]
@@ -23,6 +24,7 @@ pub struct Examination {
     pub checks: Vec<Check>,
     pub subject: Option<Subject>,
     pub estimate: Option<Estimate>,
+    pub experience: Experience,
 }
 
 /// A profile with its agent at hand.
@@ -64,14 +66,18 @@ impl Subject {
 
 impl Examination {
     /// The checks that need no key, engine or session.
-    pub fn of_files(path: &Path, config: Option<&Path>) -> Self {
+    /// `agent` stands in for the profile's `agent_source`.
+    pub fn of_files(path: &Path, config: Option<&Path>, agent: Option<&Path>) -> Self {
         let mut examination = Self::default();
-        let Some(profile) = examination.check("profile", |problems| Profile::read(path, config, problems)) else {
+        let Some(mut profile) = examination.check("profile", |problems| Profile::read(path, config, problems)) else {
             return examination;
         };
+        profile.source = agent.map_or(profile.source, |agent| Source::Folder(agent.to_owned()));
         let tasks: Vec<&Task> = profile.all_tasks().map(|(_, task)| &**task).collect();
         examination.check("verifiers", |problems| syntax::check_verifiers(&tasks, problems));
-        examination.estimate = examination.check("budget", |problems| check_budget(&profile, problems));
+        examination.experience = Experience::of(&profile);
+        let noise = examination.experience.noise(&profile);
+        examination.estimate = examination.check("budget", |problems| check_budget(&profile, &noise, problems));
         let mut subject = match Subject::new(profile) {
             Ok(subject) => subject,
             Err(problem) => {
@@ -120,7 +126,7 @@ fn hash_tasks<'a>(profile: &'a Profile, problems: &mut Problems) -> Vec<Hashed<'
     hashed.into_iter().filter_map(|task| problems.keep(task)).collect()
 }
 
-fn check_budget(profile: &Profile, problems: &mut Problems) -> Option<Estimate> {
+fn check_budget(profile: &Profile, noise: &Noise, problems: &mut Problems) -> Option<Estimate> {
     let config = &profile.config;
     let sound = [Split::Train, Split::Validation].iter().all(|split| !profile.tasks(*split).is_empty());
     if !sound || !config.is_sound() {
@@ -128,7 +134,8 @@ fn check_budget(profile: &Profile, problems: &mut Problems) -> Option<Estimate> 
     }
     let plan = Plan::new(config, profile.settings.runner.deterministic, |split| profile.tasks(split).len(), 0);
     let n_attempts = config.outcome_evaluator_config.n_attempts.map(u32::from);
-    let estimate = estimate(&plan, &Allowance { n_attempts, ..Allowance::trials(config.budget.max_trials) });
+    let estimate =
+        estimate_from(&plan, &Allowance { n_attempts, ..Allowance::trials(config.budget.max_trials) }, noise);
     if !estimate.can_confirm {
         let mut hint = format!("about {} trials would do: raise `budget.max_trials`", estimate.trials_to_confirm);
         if n_attempts.is_some_and(|attempts| attempts < estimate.attempts_to_confirm) {

@@ -3,6 +3,7 @@
 mod agent;
 mod deep;
 mod examine;
+mod experience;
 mod junit;
 mod leaks;
 mod machine;
@@ -12,6 +13,7 @@ mod syntax;
 
 pub use deep::try_tasks;
 pub use examine::{Check, Examination, Subject};
+pub use experience::{Experience, task_input};
 pub use junit::junit;
 pub use machine::{check_backend, host};
 pub use models::check_prices;

@@ -13,6 +13,7 @@ use super::replay::{allowance, apply};
 use super::spending::unrecorded_calls;
 use crate::agent::Agent;
 use crate::candidate::{Frozen, Manifest};
+use crate::doctor::Experience;
 use crate::insight::Suite;
 use crate::journal::{Candidate, Event, Folder, History, Journal, Outcome, Proposal, Status, Stop, Trial, TrialKey};
 use crate::model::Fault;
@@ -73,6 +74,8 @@ impl Experiment {
         };
         let error = driven.as_ref().err().map(|error| format!("{error:#}"));
         let recorded = self.record(Event::Stopped(Box::new(Stop { status, error, standings })), progress);
+        // A cache that cannot be written costs only the next forecast.
+        let _ = Experience::note(&self.profile, &self.history, &self.search.noise(&self.allowance()));
         driven.and(recorded).map(|()| status)
     }
 

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::candidate::{Frozen, Manifest, sha256, source_files};
+use crate::doctor::task_input;
 use crate::spec::{Problem, Profile, SandboxKind};
 
 const MOST_NAMED: usize = 10;
@@ -52,7 +53,7 @@ pub fn hash_inputs(
     let frozen =
         tasks.par_iter().map(|(_, task)| Frozen::folder(task.dir.clone()).map(Arc::new)).collect::<Result<Vec<_>>>()?;
     for ((split, task), folder) in tasks.iter().zip(&frozen) {
-        inputs.insert(format!("the {split} task {}", task.name), folder.sha256.clone());
+        inputs.insert(task_input(*split, &task.name), folder.sha256.clone());
     }
     Ok((inputs, frozen))
 }

@@ -2,6 +2,7 @@
 
 mod authored;
 mod driver;
+mod given;
 mod inputs;
 mod open;
 mod recheck;
@@ -9,9 +10,11 @@ mod regrade;
 mod repair;
 mod replay;
 mod spending;
+mod stored;
 
 pub use driver::{Experiment, Progress};
 pub use open::{Launch, claim};
 pub use recheck::{Rechecked, recheck};
 pub use regrade::{Regraded, regrade, stored_trials};
-pub use replay::{is_running, standings};
+pub use replay::{comparison, is_running, standings};
+pub use stored::{is_stored, read_stored};

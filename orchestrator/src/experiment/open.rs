@@ -1,18 +1,19 @@
 //! Starts an experiment folder, or resumes one.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::driver::Experiment;
+use super::given::freeze_given;
 use super::inputs::{hash_inputs, refuse_changes};
 use super::replay::replay;
 use super::spending::unrecorded_calls;
 use crate::candidate::{Frozen, Manifest, copy_source, source_files};
-use crate::doctor::Subject;
+use crate::doctor::{Experience, Subject};
 use crate::insight::Suite;
 use crate::journal::{
     Caveat, Event, Folder, History, Journal, ModelCall, Setup, fresh_dir, sync_tree, write_json, write_whole,
@@ -33,11 +34,13 @@ pub struct Launch {
     pub notify: Notify,
     /// The suite of the Insight that the run is to fix, and the calls that the run paid to have it written.
     pub suite: Option<(Suite, Vec<ModelCall>)>,
+    /// An agent to compare with the subject's, in place of a search.
+    pub changed: Option<PathBuf>,
 }
 
 impl Experiment {
     pub async fn open(launch: Launch) -> Result<Self> {
-        let Launch { mut subject, backend, folder, seed, command, notify, suite } = launch;
+        let Launch { mut subject, backend, folder, seed, command, notify, suite, changed } = launch;
         let (suite, authoring) = suite.unzip();
         if let Some(suite) = &suite {
             suite.apply(&mut subject.profile)?;
@@ -59,10 +62,13 @@ impl Experiment {
         };
         let (mut inputs, guarded) = hash_inputs(profile, &baseline, backend.kind(), seed)?;
         inputs.extend(suite.iter().map(|suite| ("the Insight's suite".to_owned(), suite.sha256.clone())));
+        if let Some(dir) = &changed {
+            inputs.insert("the changed agent".to_owned(), Manifest::of_files(dir, &source_files(dir)?.0)?.digest());
+        }
         let (budget, n_attempts) =
             (profile.config.budget, profile.config.outcome_evaluator_config.n_attempts.map(u32::from));
 
-        let history = match earlier {
+        let mut history = match earlier {
             Some(mut history) => {
                 refuse_changes(&history.setup.inputs, &inputs).map_err(|problem| problem.in_file(&folder.0))?;
                 if !history.stop().is_some_and(|stop| stop.standings.finished) {
@@ -79,6 +85,7 @@ impl Experiment {
                 suite.iter().try_for_each(|suite| write_whole(&folder.0.join("audit/metric.py"), &suite.code))?;
                 let mut tasks = BTreeMap::<_, Vec<_>>::new();
                 profile.all_tasks().for_each(|(split, task)| tasks.entry(split).or_default().push(task.name.clone()));
+                let reread = changed.is_none() && Experience::of(profile).has_tested(&inputs);
                 let setup = Setup {
                     trueup: env!("CARGO_PKG_VERSION").to_owned(),
                     name: profile.name(),
@@ -93,12 +100,17 @@ impl Experiment {
                     deterministic: profile.settings.runner.deterministic,
                     tasks,
                     inputs,
-                    caveats: subject.caveats.clone(),
+                    caveats: subject.caveats.iter().copied().chain(reread.then_some(Caveat::TestReadBefore)).collect(),
+                    compared: changed.is_some(),
                     insight: suite.as_ref().zip(authoring).map(|(suite, calls)| suite.aim(calls)),
                 };
                 History::begin(journal.append(Event::Started(Box::new(setup)))?).context("the journal has no start")?
             }
         };
+
+        if let Some(dir) = changed.filter(|_| history.candidates().next().is_none()) {
+            history.add(journal.append(Event::Proposed(Box::new(freeze_given(&folder, &baseline, &dir)?)))?);
+        }
 
         let mut options = BenchOptions { guarded, ..BenchOptions::of(profile) };
         options.held_out.push(folder.0.clone());

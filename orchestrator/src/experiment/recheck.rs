@@ -35,7 +35,10 @@ pub fn recheck(folder: &Folder, history: &History) -> Result<Vec<Rechecked>> {
                         stored.as_ref().map_or(vec!["its content"], |stored| stored.differences(&now.manifest));
                     faults.extend(changed.iter().map(|path| format!("{path}: changed since it was frozen")));
                 }
-                if baseline_whole && recorded.is_none_or(|candidate| candidate.dropped.is_none()) {
+                if baseline_whole
+                    && !history.setup.compared
+                    && recorded.is_none_or(|candidate| candidate.dropped.is_none())
+                {
                     faults.extend(now.offences.iter().map(Offence::to_string));
                 }
             }

@@ -1,7 +1,7 @@
 //! The search's state as a fold over the journal.
 
 use crate::journal::{Event, Folder, History, Outcome, Standings};
-use crate::search::{Allowance, Built, Observation, Plan, Search};
+use crate::search::{Allowance, Built, Comparison, Observation, Plan, Search};
 use crate::spec::Split;
 
 /// Below this many trials, their mean cost and time say too little to plan by.
@@ -10,7 +10,8 @@ const TRIALS_TO_JUDGE_BY: u32 = 4;
 pub(super) fn replay(history: &History) -> Search {
     let setup = &history.setup;
     let tasks = |split: Split| setup.tasks.get(&split).map_or(0, Vec::len);
-    let mut search = Search::new(Plan::new(&setup.config, setup.deterministic, tasks, setup.seed));
+    let plan = Plan::new(&setup.config, setup.deterministic, tasks, setup.seed);
+    let mut search = if setup.compared { Search::comparing(plan) } else { Search::new(plan) };
     history.events.iter().for_each(|event| apply(&mut search, event));
     search
 }
@@ -56,6 +57,11 @@ pub(super) fn allowance(history: &History, elapsed: f64) -> Allowance {
 pub fn standings(history: &History) -> Standings {
     let now = || replay(history).standings(&allowance(history, history.elapsed));
     history.stop().map_or_else(now, |stop| stop.standings.clone())
+}
+
+/// What a run of `compare` has found.
+pub fn comparison(history: &History) -> Comparison {
+    replay(history).comparison(&allowance(history, history.elapsed))
 }
 
 pub fn is_running(folder: &Folder) -> bool {

@@ -54,6 +54,9 @@ pub struct Setup {
     /// The hash of each input by its name. A resumed run must have the same.
     pub inputs: BTreeMap<String, String>,
     pub caveats: Vec<Caveat>,
+    /// Two given agents are compared, with no search.
+    #[serde(default)]
+    pub compared: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub insight: Option<Aim>,
 }
@@ -108,6 +111,8 @@ pub enum Caveat {
     IsolationUnproven,
     /// Some tests ran in the agent's own sandbox.
     SharedVerifier,
+    /// An earlier run of this profile has read test tasks that this one has.
+    TestReadBefore,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -7,4 +7,4 @@ mod text;
 
 pub use markdown::write_reports;
 pub use result::{Summary, headline};
-pub use text::{dollars, duration, plain, templates};
+pub use text::{dollars, duration, plain, signed, templates};

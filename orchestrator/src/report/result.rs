@@ -130,7 +130,7 @@ pub fn headline(history: &History, standings: &Standings) -> String {
         line += match caveat {
             Caveat::RepeatabilityOnly => " (repeatability only)",
             Caveat::IsolationUnproven => " (isolation unproven)",
-            Caveat::SharedVerifier => "",
+            Caveat::SharedVerifier | Caveat::TestReadBefore => "",
         };
     }
     line

@@ -85,7 +85,7 @@ pub(super) fn number(value: f64) -> String {
     if value.abs() < 100.0 { format!("{value:.3}") } else { format!("{value:.0}") }
 }
 
-pub(super) fn signed(value: f64) -> String {
+pub fn signed(value: f64) -> String {
     let size = number(value.abs());
     if value < 0.0 && size != "0.000" { format!("-{size}") } else { format!("+{size}") }
 }

@@ -1,5 +1,7 @@
 //! Two given agents and no search: is the second better, worse, or neither?
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::ledger::Row;
@@ -13,6 +15,8 @@ use crate::journal::{Basis, Gain, Proposal, Verdict};
 use crate::spec::CandidateId;
 
 const CHANGED: CandidateId = CandidateId(1);
+/// Where the changed agent stands in a comparison's lineage.
+pub const GIVEN: Proposal = Proposal { candidate: CHANGED, parent: CandidateId::BASELINE, merge_with: None, round: 1 };
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -37,19 +41,19 @@ impl Search {
     /// Races `agent-1`, which the caller has frozen, against `agent-0`. It proposes nothing and reads only validation.
     pub fn comparing(plan: Plan) -> Self {
         let mut search = Self::new(Plan { max_rounds: 1, max_candidates: 1, train_tasks: 0, test_tasks: 0, ..plan });
-        let proposal = Proposal { candidate: CHANGED, parent: CandidateId::BASELINE, merge_with: None, round: 1 };
         search.comparing = true;
-        search.lineage.add(proposal, Vec::new());
-        (search.round.number, search.round.open, search.round.proposals) = (1, true, vec![proposal]);
+        search.lineage.add(GIVEN, Vec::new());
+        (search.round.number, search.round.open, search.round.proposals) = (1, true, vec![GIVEN]);
         search
     }
 
     /// What [`Search::comparing`] has found so far.
     pub fn comparison(&self, allowance: &Allowance) -> Comparison {
-        let standings = self.standings(allowance).candidates.into_iter();
-        let (verdict, reason, gains) = { standings }
-            .find(|standing| standing.candidate == CHANGED)
-            .map_or((Verdict::Undecided, String::new(), Vec::new()), |s| (s.verdict, s.reason, s.gains));
+        let standings = self.standings(allowance);
+        let changed = standings.candidates.into_iter().find(|standing| standing.candidate == CHANGED);
+        let (verdict, mut reason, gains) =
+            changed.map_or((Verdict::Undecided, String::new(), vec![]), |s| (s.verdict, s.reason, s.gains));
+        reason.extend(standings.trials_to_settle.map(|trials| format!(" About {trials} more trials would settle it.")));
         let exit = self.race().and_then(|race| race.lane(CHANGED)?.exit);
         let scales = self.scales();
         let exactly_worse = self.plan.objectives.iter().zip(&scales).zip(&gains).any(|((metric, scale), gain)| {
@@ -68,31 +72,38 @@ impl Search {
     }
 }
 
-/// Compares two finished sets of (task, result) on the tasks that they share. It uses t tests, as the number of trials
+/// Compares two finished sets of (task, result), on the first's tasks. It uses t tests, as the number of trials
 /// was fixed beforehand and is usually too small for a bet; so unlike the race it can be fooled by rare crashes.
 pub fn compare_results(
     plan: &Plan,
-    baseline: &[(usize, Observation)],
-    changed: &[(usize, Observation)],
+    baseline: &[(String, Observation)],
+    changed: &[(String, Observation)],
 ) -> Result<Comparison, String> {
-    let [baseline, changed] = [(baseline, changed), (changed, baseline)].map(|(own, other)| {
-        let shared: std::collections::BTreeSet<_> = other.iter().map(|(task, _)| task).collect();
-        let results = own.iter().filter(|(task, _)| shared.contains(task));
-        results.map(|(task, result)| Row::new(plan, *task, result)).collect::<Vec<_>>()
-    });
+    let [first, second] =
+        [baseline, changed].map(|results| results.iter().map(|(task, _)| task).collect::<BTreeSet<_>>());
+    let shared: Vec<_> = first.intersection(&second).collect();
+    let row = |(task, result): &(String, Observation)| Some(Row::new(plan, shared.binary_search(&&task).ok()?, result));
+    let [baseline, changed] = [baseline, changed].map(|results| results.iter().filter_map(row).collect::<Vec<_>>());
+    // A change must not pass by leaving out the tasks that it fails.
+    if let Some(task) = first.difference(&second).next().filter(|_| !shared.is_empty()) {
+        return Err(format!("the task {task} has a result here and none in the second"));
+    }
     if baseline.is_empty() {
-        return Err("the two results share no task; evaluate both agents on the same tasks".to_owned());
+        return Err("the two results share no task".to_owned());
     }
     let (alpha, objectives) = (plan.selection.alpha, plan.objectives.len());
     let (mut gains, mut objections, mut gained, mut unproven) = (Vec::new(), Vec::new(), None, None);
     for (index, metric) in plan.metrics().enumerate() {
         let name = &metric.name;
         if baseline.iter().any(|row| row.lacks(index)) {
-            return Err(format!("the first result has a scored trial with no `{name}`; name a metric that both have"));
+            return Err(format!("a scored trial has no `{name}`"));
         }
         let scale = Scale::new(metric, &baseline.iter().filter_map(|row| row.values[index]).collect::<Vec<_>>());
         let [own, other] = [&changed, &baseline].map(|rows| ByTask::new(rows.iter(), index, &scale));
         let gain = own.gain_over(&other);
+        if plan.deterministic && own.0.values().chain(other.0.values()).any(|task| task.scatter > ROUNDING * ROUNDING) {
+            return Err(format!("the profile declares the agent deterministic, but `{name}` differs between attempts"));
+        }
         let gain = if plan.deterministic { Estimated::exact(gain.mean) } else { gain.hedged(own.trials(), &scale) };
         let (is_floor, margin) = (index >= objectives, scale.margin(metric, plan.deterministic));
         let plain = if is_floor { scale.margin(metric, true) } else { 0.0 };

@@ -48,17 +48,29 @@ pub struct Estimate {
 
 /// The estimate before any trial has run. [`Search::estimate`] uses the noise seen so far.
 pub fn estimate(plan: &Plan, allowance: &Allowance) -> Estimate {
-    forecast(plan, allowance, &Noise::default())
+    estimate_from(plan, allowance, &Noise::default())
 }
 
 impl Search {
     pub fn estimate(&self, allowance: &Allowance) -> Estimate {
         let affordable_trials = allowance.affordable_trials.map(|more| more.saturating_add(self.ledger.total()));
-        forecast(&self.plan, &Allowance { affordable_trials, ..*allowance }, &Screen::new(self, allowance).noise())
+        estimate_from(&self.plan, &Allowance { affordable_trials, ..*allowance }, &self.noise(allowance))
+    }
+
+    /// From the race once it has run a while, else from the screens.
+    pub fn noise(&self, allowance: &Allowance) -> Noise {
+        let longest = self.race().and_then(|race| race.lanes.iter().max_by_key(|lane| lane.pairs));
+        match longest.filter(|lane| lane.pairs >= 10) {
+            Some(lane) => {
+                Noise { pair_variances: lane.gauges.iter().filter_map(|g| g.track.gain().variance()).collect() }
+            }
+            None => Screen::new(self, allowance).noise(),
+        }
     }
 }
 
-fn forecast(plan: &Plan, allowance: &Allowance, noise: &Noise) -> Estimate {
+/// The estimate when the noise is known from elsewhere, such as an earlier run.
+pub fn estimate_from(plan: &Plan, allowance: &Allowance, noise: &Noise) -> Estimate {
     let costs = Costs::new(plan, allowance);
     let budget = allowance.max_trials.min(allowance.affordable_trials.unwrap_or(u32::MAX));
     let (candidates, tasks) = (plan.max_candidates, plan.validation_tasks.max(1) as u32);

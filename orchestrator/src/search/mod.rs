@@ -20,8 +20,8 @@ mod standings;
 mod state;
 mod track;
 
-pub use compare::{Comparison, Finding, compare_results};
-pub use estimate::{Estimate, estimate};
+pub use compare::{Comparison, Finding, GIVEN, compare_results};
+pub use estimate::{Estimate, Noise, estimate, estimate_from};
 pub use plan::{Allowance, Built, Observation, Plan, Step};
 pub use scale::check_range;
 pub use state::Search;

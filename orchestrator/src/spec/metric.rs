@@ -1,6 +1,6 @@
 //! What an experiment improves, what it protects, and what it may spend.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// Metrics that the harness measures itself, where the config names them.
 pub const METERED: [&str; 3] = ["tokens", "cost_usd", "seconds"];
@@ -32,10 +32,17 @@ pub struct Metric {
     pub margin: Option<f64>,
     /// An absolute value that the mean may not be worse than.
     pub floor: Option<f64>,
-    /// Lowest and highest possible value. Unset means 0 to 1, or 0 and up for a metered one.
+    /// Lowest and highest possible value; either may be infinite. Unset means 0 to 1, or 0 and up for a metered one.
+    #[serde(default, deserialize_with = "open_ended")]
     pub range: Option<[f64; 2]>,
     /// Unset means that the train results decide.
     pub kind: Option<MetricKind>,
+}
+
+/// JSON has no infinity, so the journal holds an open end as null.
+fn open_ended<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<[f64; 2]>, D::Error> {
+    let range = Option::<[Option<f64>; 2]>::deserialize(deserializer)?;
+    Ok(range.map(|[low, high]| [low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY)]))
 }
 
 impl Metric {

@@ -6,7 +6,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use trueup::journal::{Basis, Decision, Proposal, Purpose, Standings, StopReason, TrialKey, Verdict};
-use trueup::search::{Allowance, Built, Observation, Plan, Search, Step, check_range, estimate};
+use trueup::search::{
+    Allowance, Built, Finding, Observation, Plan, Search, Step, check_range, compare_results, estimate,
+};
 use trueup::spec::{CandidateId, Direction, Metric, MetricKind, Selection};
 
 #[derive(Clone, Debug)]
@@ -357,4 +359,31 @@ fn a_value_outside_the_range_names_the_setting() {
     assert!(check_range(&reward, 1.5).unwrap_err().contains("`range: "));
     assert!(check_range(&reward, f64::NAN).unwrap_err().contains("finite"));
     assert!(check_range(&Metric { kind: Some(MetricKind::PassFail), ..reward }, 0.5).unwrap_err().contains("`kind"));
+}
+
+#[test]
+fn a_comparison_seldom_raises_a_false_alarm_and_shows_a_real_loss() {
+    let findings = |change: (f64, f64), wanted: &[Finding]| {
+        let found = |&seed: &u64| {
+            let steady = agent(std::slice::from_ref(&change), 0.25);
+            let agent = |key: TrialKey| steady(TrialKey { round: seed as u32, ..key });
+            let plan = Plan { seed, ..plan() };
+            let mut run = Run { search: Search::comparing(plan.clone()), workers: 3, ..Run::new(&plan, &agent) };
+            run.go(Allowance::trials(400)).unwrap();
+            wanted.contains(&run.search.comparison(&Allowance::trials(400)).finding)
+        };
+        (0..100).filter(found).count()
+    };
+    assert!(findings((0.0, 0.0), &[Finding::Unconfirmed]) >= 95);
+    assert!(findings((0.1, 0.0), &[Finding::Worse, Finding::BreaksFloor]) <= 5);
+    assert!(findings((0.15, 0.0), &[Finding::Better]) >= 80);
+    assert!(findings((-0.1, 0.0), &[Finding::Worse]) >= 80);
+    assert!(findings((0.1, -0.12), &[Finding::BreaksFloor]) >= 80);
+}
+
+#[test]
+fn two_stored_results_that_agree_by_chance_confirm_nothing() {
+    let stored = |reward: f64| ["a", "b"].map(|task| (task.to_owned(), scored(reward, 1.0)));
+    let finding = |plan: &Plan| compare_results(plan, &stored(0.0), &stored(1.0)).unwrap().finding;
+    assert_eq!([finding(&plan()), finding(&exact_plan())], [Finding::Unconfirmed, Finding::Better]);
 }
