@@ -25,12 +25,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         (arguments.next().unwrap_or_default(), arguments.next().map(|seeds| seeds.parse()).transpose()?);
     let seeds = |usual: u64| 0..seeds.unwrap_or(usual);
     let text = match name.as_str() {
-        "decision" => tables::decision(seeds(2000)),
-        "cost" => tables::cost(seeds(2000)),
-        "stress" => tables::stress(seeds(2000)),
-        "runs" => tables::runs(seeds(1000)),
+        "decision" => tables::decision(seeds(1000)),
+        "cost" => tables::cost(seeds(1000)),
+        "stress" => tables::stress(seeds(1000)),
+        "runs" => tables::runs(seeds(500)),
         "gepa" => tables::gepa(seeds(200)),
-        "cli" => tables::cli(arguments.next().ok_or(USAGE)?.as_ref(), seeds(100))?,
+        "cli" => tables::cli(arguments.next().ok_or(USAGE)?.as_ref(), seeds(20))?,
         "plot" => plot::plot(seeds(200)),
         "speed" => speed::speed(),
         "serve" => return Ok(serve::serve()?),

@@ -17,8 +17,8 @@ from gepa.core.adapter import EvaluationBatch
 BUDGETS = (100, 300, 1000)
 SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
-    "merge": {"use_merge": True},
-    "current best": {"candidate_selection_strategy": "current_best"},
+    # A merge raises when every common ancestor scored zero, as happens with pass/fail.
+    "merge": {"use_merge": True, "raise_on_exception": False},
 }
 
 Candidate = dict[str, str]

@@ -144,19 +144,21 @@ pub fn gepa(seeds: Range<u64>) -> String {
     let cells = WORLDS.into_iter().flat_map(|world| [100, 300, 1000].map(|budget| (world, budget)));
     let rows = cells.map(|((noise, proposals), budget)| {
         let name = world_name(noise, proposals);
-        let settings = || gepa.iter().filter(|row| row.world == name && row.budget == budget);
-        let default = settings().find(|row| row.setting == "default").expect("every cell was run");
-        let best = settings().map(|row| row.true_gain).fold(f64::MIN, f64::max);
+        let [default, merging] = ["default", "merge"].map(|setting| {
+            let mut rows = gepa.iter().filter(|row| row.world == name && row.budget == budget);
+            rows.find(|row| row.setting == setting).expect("every cell was run")
+        });
         let [full, half] = [budget, budget / 2]
             .map(|budget| Runs { noise, proposals, by_default: false, budget, seeds: seeds.clone() }.outcomes());
-        let gains = [default.true_gain, best, mean(&full, |run| run.true_gain), mean(&half, |run| run.true_gain)];
+        let gains =
+            [default.true_gain, merging.true_gain, mean(&full, |run| run.true_gain), mean(&half, |run| run.true_gain)];
         let gaps = [default.claimed - default.true_gain, mean(&full, |run| run.claimed - run.true_gain)];
         let confirmed = 100.0 * mean(&full, |run| f64::from(run.confirmed));
         let (gains, gaps) = (gains.map(|gain| format!("{gain:.3}")), gaps.map(|gap| format!("{gap:+.3}")));
         format!("{name} | {budget} | {} | {} | {confirmed:.0}", gains.join(" | "), gaps.join(" | "))
     });
     table(
-        "Agent | Budget | GEPA | GEPA, best setting | trueup | trueup, half the budget | GEPA overclaims | trueup overclaims | Confirmed %",
+        "Agent | Budget | GEPA | GEPA, merging | trueup | trueup, half the budget | GEPA overclaims | trueup overclaims | Confirmed %",
         rows,
     )
 }

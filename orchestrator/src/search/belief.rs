@@ -6,6 +6,7 @@
 
 use super::lineage::Lineage;
 use super::sample::Moments;
+use crate::spec::CandidateId;
 
 /// Passes that refit the levels, the tasks and the spreads to each other.
 const PASSES: usize = 8;
@@ -57,7 +58,7 @@ impl Belief {
 
     /// Exact for a tree: evidence is gathered from the leaves up, then handed from the root down.
     fn fit_levels(&mut self, own: &[Moments], lineage: &Lineage, guess: f64) {
-        let mean = |candidate: crate::spec::CandidateId| self.levels[candidate.0 as usize].mean;
+        let mean = |candidate: CandidateId| self.levels[candidate.0 as usize].mean;
         let edges = lineage.proposals().map(|proposal| {
             let merged = lineage.merged_in(proposal.candidate).map(|[from, to]| mean(to) - mean(from));
             (proposal.candidate.0 as usize, proposal.parent.0 as usize, merged)

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::lane::Exit;
 use super::ledger::Row;
 use super::plan::{Allowance, Observation, Plan};
-use super::race::Exit;
 use super::sample::{ByTask, Estimated};
 use super::scale::{ROUNDING, Scale};
 use super::screen::{under_absolute_floor, unmeasured};

@@ -72,9 +72,8 @@ impl Search {
             for second in self.ledger.rows(candidate, Purpose::Confirm) {
                 for (index, (metric, scale)) in self.plan.metrics().zip(&scales).enumerate() {
                     let values = [first.get(&second.task).and_then(|row| row.values[index]), second.values[index]];
-                    if (scale.score(values[0]) - scale.score(values[1])).abs() > ROUNDING
-                        || second.lacks(index) != values[0].is_none() && !second.agent_failed
-                    {
+                    let moved = (scale.score(values[0]) - scale.score(values[1])).abs() > ROUNDING;
+                    if moved || (second.lacks(index) && values[0].is_some()) {
                         let [a, b] = values.map(|value| value.map_or("nothing".to_owned(), |value| value.to_string()));
                         return Step::Fail(format!(
                             "the agent is declared deterministic, but {candidate} scored {a} and then {b} for `{}` on \

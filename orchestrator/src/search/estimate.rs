@@ -1,8 +1,9 @@
 //! What each part of a run costs, and so how a budget is shared out and what it can show.
 
+use super::lane::FEW_TASKS;
 use super::plan::{Allowance, Plan};
-use super::race::{FEW_TASKS, LOOKAHEAD};
-use super::scale::Scale;
+use super::race::LOOKAHEAD;
+use super::scale::{NOISY_MARGIN, Scale};
 use super::screen::Screen;
 use super::state::Search;
 use super::track::growth;
@@ -118,7 +119,7 @@ pub fn confirming_pairs(plan: &Plan, noise: &Noise, gain: f64) -> u32 {
         let usual = if scale.pass_fail { PASS_FAIL_VARIANCE } else { USUAL_VARIANCE };
         let variance = noise.pair_variances.get(index).copied().unwrap_or(usual);
         // An unbounded metric's own margin has no known share of a range.
-        let margin = if scale.bounded { scale.margin(metric, false) } else { super::scale::NOISY_MARGIN };
+        let margin = if scale.bounded { scale.margin(metric, false) } else { NOISY_MARGIN };
         bar / growth(if index == 0 { gain } else { margin.max(0.01) }, variance, scale.bounded)
     });
     pairs.fold(2.0, f64::max).ceil() as u32
@@ -175,7 +176,8 @@ impl Costs {
         let test_pairs = test_tasks.min(budget / if plan.deterministic { 4 } else { 8 });
         let attempts = if plan.deterministic { 1 } else { (AMPLE_TEST / test_tasks.max(1)).clamp(1, 8) };
         Self {
-            train: plan.train_sample_size() as u32,
+            // With no batch size set, a large train split must still leave most of the budget for the rest.
+            train: plan.train_batch.unwrap_or(budget as usize / 4).max(1).min(plan.train_tasks) as u32,
             glance,
             full,
             candidate: 1 + full,

@@ -6,6 +6,7 @@ mod configured;
 mod confirm;
 mod estimate;
 mod expected;
+mod lane;
 mod ledger;
 mod lineage;
 mod plan;

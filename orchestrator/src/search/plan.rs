@@ -37,10 +37,6 @@ impl Plan {
             Split::Test => self.test_tasks,
         }
     }
-
-    pub(super) fn train_sample_size(&self) -> usize {
-        self.train_batch.map_or(self.train_tasks, |batch| batch.max(1).min(self.train_tasks))
-    }
 }
 
 /// What may change when a run is resumed.

@@ -5,7 +5,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use super::scale::ROUNDING;
 use super::screen::Screen;
 use crate::journal::{Finalist, HeadStart};
-use crate::spec::CandidateId;
+use crate::spec::{CandidateId, Metric};
 
 const BASELINE: CandidateId = CandidateId::BASELINE;
 /// How many noisy trials on one task it takes to half trust that a candidate is unusually good or bad at it.
@@ -101,7 +101,7 @@ impl Screen<'_> {
     }
 
     pub fn meets_targets(&self, candidate: CandidateId) -> bool {
-        let reached = |(index, metric): (usize, &crate::spec::Metric)| {
+        let reached = |(index, metric): (usize, &Metric)| {
             let target = self.scales[index].score(Some(metric.target?));
             let tasks = self.scores[&candidate][index].0.keys();
             let sum: f64 = tasks.clone().map(|&task| self.on_task(candidate, index, task)).sum();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::estimate::{Costs, Noise, reserve};
+use super::ledger::Row;
 use super::plan::Allowance;
 use super::schedule::Schedule;
 use super::screen::Screen;
@@ -103,7 +104,15 @@ impl Search {
     fn open_round(&self, screen: &Screen, allowance: &Allowance) -> Decision {
         let round = self.round.number + 1;
         let count = if round == 1 { self.plan.max_candidates } else { self.affordable_candidates(screen, allowance) };
-        let mut pairs: Vec<_> = screen.parents(count as usize).into_iter().map(|parent| (parent, None)).collect();
+        let (costs, mut parents) = (Costs::new(&self.plan, allowance), screen.parents(count as usize));
+        // Each further parent costs a run of the train sample, which must not come out of the reserve.
+        let cost = BTreeSet::from_iter(&parents).len() as u32 * costs.train + count * costs.candidate;
+        if let Some(&leader) =
+            parents.first().filter(|_| cost > self.spare_trials(self.leading_gain(screen), screen, allowance))
+        {
+            parents.fill(leader);
+        }
+        let mut pairs: Vec<_> = parents.into_iter().map(|parent| (parent, None)).collect();
         if let (Some((a, b)), Some(last)) = (self.merge(), pairs.last_mut()) {
             *last = (a, Some(b));
         }
@@ -115,7 +124,7 @@ impl Search {
         Decision::RoundOpened {
             round,
             parents: Vec::from_iter(parents),
-            train_sample: self.train_sample(round),
+            train_sample: self.train_sample(round, costs.train as usize),
             proposals,
         }
     }
@@ -127,8 +136,8 @@ impl Search {
     }
 
     /// Rounds take turns through one shuffled order, so that no train task comes twice before all came once.
-    fn train_sample(&self, round: u32) -> Vec<usize> {
-        let (tasks, size) = (self.plan.train_tasks, self.plan.train_sample_size());
+    fn train_sample(&self, round: u32, size: usize) -> Vec<usize> {
+        let tasks = self.plan.train_tasks;
         let mut schedule = Schedule::new(self.plan.seed, Purpose::Train, tasks);
         let order = schedule.extend_to(tasks);
         (0..size).map(|place| order[((round as usize - 1) * size + place) % tasks]).collect()
@@ -145,7 +154,7 @@ impl Search {
         }
     }
 
-    fn train_rows(&self, candidate: CandidateId) -> impl Iterator<Item = &super::ledger::Row> {
+    fn train_rows(&self, candidate: CandidateId) -> impl Iterator<Item = &Row> {
         self.ledger.rows(candidate, Purpose::Smoke).chain(self.ledger.rows(candidate, Purpose::Train))
     }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::belief::{Belief, Score};
 use super::estimate::{Costs, Noise};
+use super::lane::PLAIN_LOSS_ALPHA;
 use super::plan::Allowance;
-use super::race::PLAIN_LOSS_ALPHA;
 use super::sample::{ByTask, Moments};
 use super::scale::{ROUNDING, Scale};
 use super::state::Search;

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::estimate::confirming_pairs;
+use super::lane::{Exit, Lane};
 use super::plan::{Allowance, Step};
-use super::race::{Exit, Lane, Race};
+use super::race::Race;
 use super::sample::{ByTask, Estimated};
 use super::scale::{PLAIN_MARGIN, ROUNDING, Scale};
 use super::screen::{Screen, under_absolute_floor, unmeasured};

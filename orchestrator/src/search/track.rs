@@ -3,6 +3,9 @@
 //! For a bounded metric the evidence is the wealth of a bet that is at best fair if the claim is false, so it ever
 //! reaches `1 / alpha` with chance at most `alpha` (Ville's inequality). An unbounded metric allows no such bet, and
 //! gets a sequential t test, which assumes roughly normal differences.
+//!
+//! Within a shuffled sweep the next task is not a fair draw. So with few tasks the stake is fixed for a sweep and the
+//! wealth is read only at its end, where the tasks' true gains add up to the claim. With many it is read every pair.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 

@@ -252,6 +252,12 @@ fn a_larger_allowance_continues_the_race_and_a_finished_run_stays_finished() {
 }
 
 #[test]
+fn a_large_train_split_leaves_room_to_confirm() {
+    let plan = Plan { train_batch: None, train_tasks: 1000, max_rounds: 5, ..exact_plan() };
+    assert_eq!(outcome(&plan, &agent(&[(0.2, 0.0)], 0.0)).winner, Some(CandidateId(1)));
+}
+
+#[test]
 fn a_spent_cost_budget_starts_nothing() {
     let agent = agent(&[], 0.1);
     let mut run = Run::new(&plan(), &agent);
