@@ -46,10 +46,11 @@ pub struct ExperimentArgs {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let (experiment, status) = match conduct(&args.experiment, Job::Search((!args.no_insight).then_some(&args.insight))).await? {
-        Ok(conducted) => conducted,
-        Err(exit) => return Ok(exit),
-    };
+    let (experiment, status) =
+        match conduct(&args.experiment, Job::Search((!args.no_insight).then_some(&args.insight))).await? {
+            Ok(conducted) => conducted,
+            Err(exit) => return Ok(exit),
+        };
     let (folder, history) = (&experiment.folder, &experiment.history);
     let standings = standings(history);
     let ending = format!("{}\nReport: {}", headline(history, &standings), short(&folder.report()).display());
@@ -135,8 +136,16 @@ pub async fn conduct(args: &ExperimentArgs, job: Job<'_>) -> Result<Result<(Expe
         command.extend_from_slice(&chosen.flags);
     }
     let interrupt = Interrupt::watch()?;
-    let launch =
-        Launch { subject, backend, folder, seed: args.seed, command: command.clone(), notify: notifier(), suite, changed };
+    let launch = Launch {
+        subject,
+        backend,
+        folder,
+        seed: args.seed,
+        command: command.clone(),
+        notify: notifier(),
+        suite,
+        changed,
+    };
     let mut experiment = Experiment::open(launch).await?;
     chosen.iter().for_each(|chosen| chosen.forget_calls(&payer));
     let dir = short(&experiment.folder.0).display().to_string();
