@@ -81,7 +81,7 @@ pub fn forecast(estimate: &Estimate, experience: &Experience) -> String {
     };
     range
         .extend(experience.seconds_per_trial.map(|each| format!(": at the last run's pace, {}", span(each, duration))));
-    range.extend(experience.usd_per_trial.map(|each| format!(" and {}", span(each, dollars))));
+    range.extend(experience.usd_per_trial.map(|each| format!(" and {}", span(each, |usd| dollars(Some(usd))))));
     range.push('.');
     match estimate.detectable_gain.filter(|gain| *gain > 0.0) {
         Some(gain) => {

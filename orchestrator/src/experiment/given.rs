@@ -29,5 +29,6 @@ pub fn freeze_given(folder: &Folder, baseline: &Manifest, source: &Path) -> Resu
         offences: Vec::new(),
         dropped: (manifest.digest() == baseline.digest()).then_some(same),
         seconds: 0.0,
+        by_model: false,
     })
 }
