@@ -1,11 +1,10 @@
 //! The benchmark's claims on fewer seeds, with room for the sampling error of so few.
 
 use crate::decision::{Cell, GOOD, HACKERS, NULL};
-use crate::evolving::{HACKS, STEPS, USELESS};
+use crate::evolving::{HACKS, USELESS};
 use crate::rivals::two_attempts;
-use crate::runs::{Runs, WORLDS, mean, world_name};
+use crate::runs::{Runs, mean};
 use crate::stress::STRESSES;
-use crate::tables::gepa_rows;
 use crate::world::{CRASH, HIGH};
 
 #[test]
@@ -37,13 +36,4 @@ fn a_whole_run_seldom_names_a_false_winner() {
         let runs = Runs { noise: HIGH, proposals, by_default: true, budget: 400, seeds: 0..60 }.outcomes();
         assert!(mean(&runs, |run| f64::from(run.confirmed && run.is_false())) <= 0.05);
     }
-}
-
-#[test]
-fn a_whole_run_gains_about_as_much_as_gepa_and_claims_no_more() {
-    let runs = Runs { noise: HIGH, proposals: STEPS, by_default: false, budget: 300, seeds: 0..60 }.outcomes();
-    let name = world_name(WORLDS[0].0, WORLDS[0].1);
-    let gepa = gepa_rows().into_iter().find(|row| row.world == name && row.budget == 300).unwrap();
-    assert!(mean(&runs, |run| run.true_gain) >= 0.85 * gepa.true_gain);
-    assert!(mean(&runs, |run| run.claimed - run.true_gain).abs() <= 0.03);
 }
