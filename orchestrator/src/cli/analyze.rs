@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::insights::{Home, gather, usage_line};
@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let Home { profile, store } = Home::find(args.profile.as_deref())?;
+    let Home { profile, store } = Home::find(args.profile.as_deref())?.with_models()?;
     let corpus = gather(&args.traces, profile.as_ref(), Some(args.candidate))?;
     let Some(first) = corpus.traces.first() else {
         let hint = "make some with `trueup eval TRAIN_TASKS --agent PROFILE -o DIR`";
@@ -66,7 +66,7 @@ pub async fn run(args: Args) -> Result<Exit> {
 
     // What the signals found is kept even if the model failed.
     let filed = store.file_all(findings, &agent, &args.traces)?;
-    asked?;
+    asked.context("the model's pass did not end; its answers so far are kept. A small model may need a lower `max_summary_tokens`")?;
     if args.json {
         let insights: Vec<_> =
             filed.iter().map(|(insight, change)| json!({"change": change, "insight": insight})).collect();

@@ -54,8 +54,13 @@ impl Home {
         };
         let mut problems = Problems::default();
         let profile = Profile::read(&path, None, &mut problems);
-        let profile = Subject::new(problems.or_value(profile)?)?.profile;
+        let profile = problems.or_value(profile)?;
         Ok(Self { store: Store { beside: profile.dir.clone() }, profile: Some(profile) })
+    }
+
+    /// Fetches the agent, whose agent.yaml may be what names the models.
+    pub fn with_models(self) -> Result<Self> {
+        Ok(Self { profile: self.profile.map(Subject::new).transpose()?.map(|subject| subject.profile), ..self })
     }
 }
 

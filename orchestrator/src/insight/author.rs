@@ -42,7 +42,11 @@ impl Author<'_> {
         if cited.is_empty() {
             let cause =
                 format!("none of the traces that `{}` cites is among the train traces at hand", self.insight.id);
-            return Err(Problem::new(cause, "pass their folder with --traces; held-out traces are never used").into());
+            return Err(Problem::new(
+                cause,
+                "pass their folder with --traces, or run with --no-insight; held-out traces are never used",
+            )
+            .into());
         }
         let most_tasks = config.eval_author.max_traces as usize;
         cited.truncate(most_tasks.max(LEAST_TRACES));

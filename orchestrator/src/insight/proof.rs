@@ -41,7 +41,7 @@ struct ControlStep {
     tool: String,
     arguments: String,
     result: String,
-    prompt_tokens: u64,
+    prompt_tokens: i64,
 }
 
 /// The scores that were seen.
@@ -67,7 +67,7 @@ pub(super) struct Prover<'a> {
 
 impl Draft {
     pub fn schema() -> Value {
-        let tokens = json!({"type": "integer", "minimum": 0});
+        let tokens = json!({"type": "integer"});
         let step =
             json!({"message": text(), "tool": text(), "arguments": text(), "result": text(), "prompt_tokens": tokens});
         let control = record(json!({"trace": text(), "steps": list(record(step)), "script": text()}));
@@ -162,7 +162,7 @@ impl Prover<'_> {
                 .insert(metric.name.clone(), metric.bounds()[usize::from(metric.direction == Direction::Maximize)]);
         }
         for (number, said) in control.steps.iter().enumerate() {
-            let metrics = Metrics { prompt_tokens: Some(said.prompt_tokens), ..Metrics::default() };
+            let metrics = Metrics { prompt_tokens: said.prompt_tokens.try_into().ok(), ..Metrics::default() };
             let mut step = Step { metrics: Some(metrics), ..Step::new(Source::Agent, said.message.as_str()) };
             if !said.tool.is_empty() {
                 let id = format!("call_{number}");

@@ -91,13 +91,12 @@ impl Store {
         for finding in findings {
             let known = insights.iter().position(|insight| is_case_of(&finding, insight));
             let place = known.unwrap_or_else(|| {
-                let other = [("workspace".into(), "default".into()), ("created_at".into(), now())];
                 insights.push(Insight {
                     id: finding.id.clone().unwrap_or_else(|| free_id(&finding.title, &insights)),
                     title: finding.title.clone(),
                     description: finding.description.clone(),
                     agent: Some(agent.to_owned()),
-                    other: other.into_iter().collect(),
+                    other: [("created_at".into(), now())].into_iter().collect(),
                     ..Insight::default()
                 });
                 insights.len() - 1

@@ -158,6 +158,8 @@ fn check_settings(settings: &Settings, yaml: &Yaml, problems: &mut Problems) {
     let proposer = &settings.proposer;
     let both = proposer.command.is_some() && proposer.tune.is_some();
     refuse(both, "proposer", "`proposer` has both `command` and `tune`", "keep one");
+    let beside = proposer.coding_agent.is_some() && (proposer.command.is_some() || proposer.tune.is_some());
+    refuse(beside, "proposer", "`proposer` has `coding_agent` beside `command` or `tune`", "keep one");
     let no_files = proposer.files.as_ref().is_some_and(|files| !files.is_dir());
     refuse(no_files, "proposer.files", "`proposer.files` is not a folder", "give a path from the profile's folder");
     if let Some((session, address)) = settings.session.as_ref().and_then(|s| Some((s, s.attach.as_ref()?))) {

@@ -77,8 +77,12 @@ fn repairs_are_bounded_and_an_unproven_metric_is_never_used() {
 #[test]
 fn the_metric_becomes_the_objective_and_its_tasks_join_train_alone() {
     let leak = json!([{"from": "tests/test.sh", "to": "environment/answer.sh"}]);
-    let fillings =
-        [filling("<EXPECTED>", json!([])), filling("Answer this.", leak), filling("Answer this.", json!([]))];
+    let fillings = [
+        filling("<EXPECTED>", json!([])),
+        filling("Answer this.", leak),
+        filling("Answer this.", json!([])),
+        filling("Answer that.", json!([])),
+    ];
     let model = answering([vec![metric(SOUND)], fillings.into()].concat());
     let lab = analysed(&model);
     add_template(&lab);

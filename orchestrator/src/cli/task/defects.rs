@@ -53,7 +53,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         return refuse("has no solution/solve.sh", "add one: each defect is a change to it");
     }
     require_empty(&staging)?;
-    let mut profile = Home::find(args.profile.as_deref())?.profile.ok_or_else(|| Role::Proposer.lacks_model())?;
+    let mut profile =
+        Home::find(args.profile.as_deref())?.with_models()?.profile.ok_or_else(|| Role::Proposer.lacks_model())?;
     let program = args.agent.or(profile.settings.proposer.coding_agent);
     profile.settings.proposer.coding_agent = program;
 

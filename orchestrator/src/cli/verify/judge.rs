@@ -47,7 +47,7 @@ impl Judge for RoutedJudge {
     fn ask(&self, brief: &str, work: &str) -> Result<Opinion, String> {
         let schema = json!({
             "type": "object",
-            "properties": {"reason": {"type": "string"}, "score": {"type": "number", "minimum": 0, "maximum": 1}},
+            "properties": {"reason": {"type": "string"}, "score": {"type": "number", "description": "From 0 to 1"}},
             "required": ["reason", "score"],
             "additionalProperties": false,
         });
