@@ -11,6 +11,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::json;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream};
 
 use super::tools::{self, Outcome, Shell};
 use super::turns::TASK_TOOL;
@@ -61,7 +62,8 @@ impl Servers {
             let (tools, client) = if server.is_stdio() {
                 let exec = shell.exec([&server.url].into_iter().chain(&server.args)).env(server.env.clone());
                 let (connection, stderr) = shell.pod.spawn(&exec).await?.into_connection();
-                let starting = async { listed(().serve(tokio::io::split(connection)).await.map_err(Into::into)).await };
+                let starting =
+                    async { listed(().serve(tokio::io::split(drained(connection))).await.map_err(Into::into)).await };
                 let started = tokio::time::timeout(START_LIMIT, starting).await;
                 let said = stderr().last_lines(3);
                 self.logs.push((id.clone(), Box::new(stderr)));
@@ -126,6 +128,24 @@ impl Servers {
             (Err(error), _) => Ok(Outcome::error(error.to_string())),
         })
     }
+}
+
+/// Reads a server's output to its end even when a write to it fails, so that one that dies at once is still heard.
+fn drained(server: impl AsyncRead + AsyncWrite + Send + 'static) -> DuplexStream {
+    let (ours, theirs) = tokio::io::duplex(1 << 16);
+    let ((mut output, mut input), (mut asked, mut answered)) = (tokio::io::split(server), tokio::io::split(theirs));
+    tokio::spawn(async move {
+        let feeding = async {
+            let _ = tokio::io::copy(&mut asked, &mut input).await;
+            let _ = input.shutdown().await;
+            std::future::pending::<()>().await;
+        };
+        tokio::select! {
+            _ = tokio::io::copy(&mut output, &mut answered) => {}
+            () = feeding => {}
+        }
+    });
+    ours
 }
 
 async fn connect(server: &McpServer) -> Result<Client> {
