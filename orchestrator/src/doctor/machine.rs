@@ -91,7 +91,7 @@ fn check_keys(profile: &Profile, needs: &Needs, problems: &mut Problems) {
         problems.push(profile.yaml.problem("runner.env", problem.cause, problem.hint));
     }
     for (id, model) in &profile.settings.models {
-        if let Ok(Err(problem)) = Provider::new(id, model, &profile.variables).map(|provider| provider.check_key()) {
+        if let Err(problem) = Provider::check_key_of(id, model, &profile.variables) {
             problems.push(profile.yaml.problem(&format!("models.{id}.api_key_env"), problem.cause, problem.hint));
         }
     }

@@ -63,8 +63,7 @@ impl Provider {
         if prices.flatten().any(|price| !price.is_finite() || price < 0.0) {
             return Err(refuse("has a price below zero", "give US dollars for a million tokens"));
         }
-        let key = spec.key_variable().and_then(|name| variables.get(&name)).map(|key| key.trim().to_owned());
-        let key = key.filter(|key| !key.is_empty());
+        let key = key_of(spec, variables);
         Ok(Self {
             id: id.to_owned(),
             spec: spec.clone(),
@@ -77,16 +76,12 @@ impl Provider {
     }
 
     pub fn check_key(&self) -> Result<(), Problem> {
-        let Some(name) = self.spec.key_variable() else { return Ok(()) };
-        let fault = match &self.key {
-            None => "is not set",
-            Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                "holds a space or a letter that no key has"
-            }
-            Some(_) => return Ok(()),
-        };
-        let cause = format!("the key {name}, for the model `{}`, {fault}", self.id);
-        Err(Problem::new(cause, "export it, or put it in a .env beside the profile"))
+        check(&self.id, &self.spec, self.key.as_deref())
+    }
+
+    /// `check_key`, for a model that may have other faults.
+    pub fn check_key_of(id: &str, spec: &ModelSpec, variables: &HostVariables) -> Result<(), Problem> {
+        check(id, spec, key_of(spec, variables).as_deref())
     }
 
     /// The gateway does not translate. A server of the user's own may speak all three formats.
@@ -122,6 +117,21 @@ impl Provider {
             None => text,
         }
     }
+}
+
+fn key_of(spec: &ModelSpec, variables: &HostVariables) -> Option<String> {
+    Some(variables.get(&spec.key_variable()?)?.trim().to_owned()).filter(|key| !key.is_empty())
+}
+
+fn check(id: &str, spec: &ModelSpec, key: Option<&str>) -> Result<(), Problem> {
+    let Some(name) = spec.key_variable() else { return Ok(()) };
+    let fault = match key {
+        None => "is not set",
+        Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => "holds a space or a letter that no key has",
+        Some(_) => return Ok(()),
+    };
+    let cause = format!("the key {name}, for the model `{id}`, {fault}");
+    Err(Problem::new(cause, "export it, or put it in a .env beside the profile"))
 }
 
 fn usual_address(provider: &str) -> Option<String> {
