@@ -98,7 +98,7 @@ fn each_warning_is_named_and_fails_only_when_strict() {
             "the same input file",
         ),
         (|lab| lab.append("optimizer.yaml", "  budget: {max_trials: 3}"), "too small to confirm"),
-        (|lab| lab.append("optimizer.yaml", "  max_summary_tokens: 5"), "`max_summary_tokens` has no effect"),
+        (|lab| lab.append("optimizer.yaml", "  max_trajectory_tasks: 5"), "`max_trajectory_tasks` has no effect"),
         (|lab| lab.append("train/a/task.toml", "timeout = 5"), "task.toml:6: `verifier.timeout` is not a task key"),
         (|lab| lab.edit("train/a/task.toml", "separate", "shared"), "in the agent's own sandbox"),
     ];
