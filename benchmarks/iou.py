@@ -5,16 +5,13 @@ python benchmarks/iou.py target/release/trueup
 """
 
 import argparse
-import json
 import os
 import platform
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from measure import Run, measure
 
 # Triangles a side, and how many runs each side gets. The quickest run counts.
 SIZES = {4_000: 15, 100_000: 3, 1_000_000: 1}
@@ -22,29 +19,8 @@ FORMATS = {"stl": "binary STL", "ply": "binary PLY", "obj": "OBJ"}
 ACCURACY_CASES = 200
 
 
-@dataclass
-class Run:
-    output: Any
-    cpu: float
-    wall: float
-    megabytes: float
-
-
-def run(*command: object) -> Run:
-    """A child's peak memory starts at its parent's, which is why this process loads no mesh and no library."""
-    started = time.perf_counter()
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        sys.exit(f"failed: {command}")
-    megabytes = usage.ru_maxrss / 1e6 * (1 if sys.platform == "darwin" else 1024)
-    return Run(json.loads(output), usage.ru_utime + usage.ru_stime, time.perf_counter() - started, megabytes)
-
-
 def peer(*arguments: object) -> Run:
-    return run(sys.executable, Path(__file__).with_name("iou_peer.py"), *arguments)
+    return measure(sys.executable, Path(__file__).with_name("iou_peer.py"), *arguments)
 
 
 def speed(trueup: Path, folder: Path) -> None:
@@ -57,7 +33,7 @@ def speed(trueup: Path, folder: Path) -> None:
         for suffix, name in FORMATS.items():
             files = [folder / f"reference.{suffix}", folder / f"candidate.{suffix}"]
             theirs = peer("time", *files, repeats)
-            runs = [run(trueup, "verify", "iou", *files, "--json") for _ in range(max(repeats, 3))]
+            runs = [measure(trueup, "verify", "iou", *files, "--json") for _ in range(max(repeats, 3))]
             cpu, wall = min(one.cpu for one in runs), min(one.wall for one in runs)
             cells = [
                 f"{triangles:,}",
@@ -76,7 +52,7 @@ def speed(trueup: Path, folder: Path) -> None:
 def accuracy(trueup: Path, folder: Path, count: int) -> None:
     families: dict[str, list[tuple[float, float]]] = {}
     for case in peer("cases", folder, count).output:
-        ours = run(trueup, "verify", "iou", case["reference"], case["candidate"], "--json").output
+        ours = measure(trueup, "verify", "iou", case["reference"], case["candidate"], "--json").output
         families.setdefault(case["family"], []).append((abs(ours["iou"] - case["iou"]), ours["error"]))
     print("| Solids | Pairs | Mean deviation | Worst deviation | Largest stated error | Beyond the stated error |")
     print("|---|--:|--:|--:|--:|--:|")

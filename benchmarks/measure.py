@@ -1,18 +1,25 @@
 """Runs a command and measures it."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass
 class Run:
-    output: bytes
+    stdout: bytes
     cpu: float
     wall: float
     megabytes: float
+
+    @property
+    def output(self) -> Any:
+        """What it printed, read as JSON."""
+        return json.loads(self.stdout)
 
 
 def measure(*command: object, statuses: tuple[int, ...] = (0,)) -> Run:

@@ -9,7 +9,7 @@ use crate::journal::Folder;
 
 /// Checks every stored candidate again, against its hash and the editable surface
 #[derive(clap::Args)]
-#[command(after_help = "Example: trueup audit experiments/sample")]
+#[command(after_help = "Example: trueup audit experiments/first")]
 pub struct Args {
     /// The experiment folder
     dir: PathBuf,

@@ -12,11 +12,11 @@ use super::progress::outcome_text;
 use super::terminal::{Exit, note, say, say_json, short};
 use crate::agent::{Agent, CodingCli, Plan};
 use crate::candidate::{Frozen, copy_source};
-use crate::doctor::{Subject, check_prices, check_verifiers};
+use crate::doctor::{Subject, check_prices};
 use crate::journal::{Outcome, TrialCounts, Usage};
 use crate::spec::agent::AGENT_FILE;
 use crate::spec::{CodingAgent, Problem, Problems, Profile, Role, read_tasks_below};
-use crate::trial::{Assignment, BenchOptions, Difficulty, Needs, agent_of, trial_seed};
+use crate::trial::{Assignment, BenchOptions, Difficulty, Needs, agent_of, check_verifiers, trial_seed};
 
 /// Runs an agent on tasks, with no search
 #[derive(clap::Args)]

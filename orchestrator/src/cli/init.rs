@@ -31,7 +31,9 @@ pub fn run(args: Args) -> Result<Exit> {
         let splits = write_own(&agent, &tasks, &absolute(&args.dir)?)?;
         let splits: Vec<_> = splits.iter().map(|(split, tasks)| format!("{tasks} {split}")).collect();
         say(format!("Wrote {shown}/optimizer.yaml, with copies of your tasks: {}.", splits.join(", ")));
-        say(format!("Check its `runner` and `editable`, choose a `proposer`, then run: trueup doctor --profile {dir}"));
+        say(format!(
+            "Check its `runner` and `editable`, choose a model or a `proposer`, then run: trueup doctor --profile {dir}"
+        ));
     } else {
         write_bundled(&args.from, &args.dir)?;
         say(format!("Wrote the {} profile to {shown}. Next: trueup run --profile {dir}", args.from));

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::prepare::{BenchArgs, absolute, optional_profile, with_bar};
 use super::terminal::{Exit, note, say, say_json, short};
-use crate::doctor::check_verifiers;
 use crate::experiment::{Regraded, regrade, stored_trials};
 use crate::journal::write_json;
 use crate::spec::{Problems, read_tasks_below};
+use crate::trial::check_verifiers;
 
 /// Grades stored trials again after a change to the verifier, without running any agent
 #[derive(clap::Args)]

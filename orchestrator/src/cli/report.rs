@@ -9,7 +9,7 @@ use crate::report::{Summary, headline, write_reports};
 
 /// Writes OPTIMIZATION.md and result.json again, from the journal
 #[derive(clap::Args)]
-#[command(after_help = "Example: trueup report experiments/sample")]
+#[command(after_help = "Example: trueup report experiments/first")]
 pub struct Args {
     /// The experiment folder
     dir: PathBuf,

@@ -9,7 +9,7 @@ use crate::report::{Summary, duration, headline};
 
 /// Shows where an experiment stands, also while it runs
 #[derive(clap::Args)]
-#[command(after_help = "Example: trueup status experiments/sample")]
+#[command(after_help = "Example: trueup status experiments/first")]
 pub struct Args {
     /// The experiment folder
     dir: PathBuf,

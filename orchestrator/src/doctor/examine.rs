@@ -7,11 +7,12 @@ use serde::Serialize;
 use tempfile::TempDir;
 
 use super::Experience;
-use super::{agent, leaks, splits, syntax};
+use super::{agent, leaks, splits};
 use crate::candidate::{Manifest, check_out, source_files};
 use crate::journal::Caveat;
 use crate::search::{Allowance, Estimate, Noise, Plan, estimate_from};
 use crate::spec::{Problem, Problems, Profile, Source, Split, Task};
+use crate::trial::check_verifiers;
 
 #[derive(Serialize)]
 pub struct Check {
@@ -74,7 +75,7 @@ impl Examination {
         };
         profile.source = agent.map_or(profile.source, |agent| Source::Folder(agent.to_owned()));
         let tasks: Vec<&Task> = profile.all_tasks().map(|(_, task)| &**task).collect();
-        examination.check("verifiers", |problems| syntax::check_verifiers(&tasks, problems));
+        examination.check("verifiers", |problems| check_verifiers(&tasks, problems));
         examination.experience = Experience::of(&profile);
         let noise = examination.experience.noise(&profile);
         examination.estimate = examination.check("budget", |problems| check_budget(&profile, &noise, problems));

@@ -9,7 +9,6 @@ mod leaks;
 mod machine;
 mod models;
 mod splits;
-mod syntax;
 
 pub use deep::try_tasks;
 pub use examine::{Check, Examination, Subject};
@@ -17,4 +16,3 @@ pub use experience::{Experience, task_input};
 pub use junit::junit;
 pub use machine::{check_backend, host};
 pub use models::check_prices;
-pub use syntax::check_verifiers;

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use walkdir::WalkDir;
 
 use crate::journal::{Outcome, TrialResult};
 use crate::spec::{Problem, Problems, Task, closest};
-use crate::trial::{Bench, copy_tree};
+use crate::trial::{Bench, Record, TaskId, copy_tree};
 
 pub struct Stored {
     pub dir: PathBuf,
@@ -31,26 +31,13 @@ pub struct Regraded {
     pub dir: PathBuf,
 }
 
-#[derive(Deserialize)]
-struct Record {
-    task_id: TaskId,
-    trueup: TrialResult,
-}
-
-#[derive(Deserialize)]
-struct TaskId {
-    path: PathBuf,
-}
-
 /// The graded trials of an experiment or of an `eval`. `tasks` stand in for those with the same name.
 pub fn stored_trials(dir: &Path, tasks: Option<&[Arc<Task>]>, problems: &mut Problems) -> Vec<Stored> {
     let (top, depth) = if dir.join("results").is_dir() { (dir.join("results"), 2) } else { (dir.to_owned(), 1) };
     let mut known: BTreeMap<PathBuf, Option<Arc<Task>>> = BTreeMap::new();
     let mut stored = Vec::new();
     for trial in WalkDir::new(top).min_depth(depth).max_depth(depth).sort_by_file_name().into_iter().flatten() {
-        let record =
-            std::fs::read(trial.path().join("result.json")).ok().and_then(|text| serde_json::from_slice(&text).ok());
-        let Some(Record { task_id: TaskId { path }, trueup: result }) = record else { continue };
+        let Some(Record { task_id: TaskId { path }, trueup: result }) = Record::read(trial.path()) else { continue };
         let task = known.entry(path).or_insert_with_key(|path| find_task(path, tasks, problems));
         let Some(task) = task.clone().filter(|_| result.outcome != Outcome::HarnessFailed) else { continue };
         problems.keep(check_regradable(trial.path(), &task));

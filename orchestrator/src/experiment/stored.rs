@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::journal::{Outcome, TrialResult};
+use crate::journal::Outcome;
 use crate::search::{Observation, check_range};
 use crate::spec::{Metric, Problem, read_text};
+use crate::trial::Record;
 
 const HINT: &str = "give what `trueup eval --json` printed, or the folder that it wrote with -o";
 
@@ -21,17 +22,6 @@ struct Stored {
     outcome: Outcome,
     #[serde(default)]
     rewards: std::collections::BTreeMap<String, f64>,
-}
-
-#[derive(Deserialize)]
-struct Record {
-    task_id: TaskId,
-    trueup: TrialResult,
-}
-
-#[derive(Deserialize)]
-struct TaskId {
-    path: PathBuf,
 }
 
 /// A file, or a folder with trials in it, as against an agent's folder.

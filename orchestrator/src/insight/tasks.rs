@@ -14,10 +14,10 @@ use super::template::Template;
 use super::{Author, Trace, clip};
 use crate::agent::Agent;
 use crate::candidate::Manifest;
-use crate::doctor::check_verifiers;
 use crate::journal::Outcome;
 use crate::spec::{Problems, Task};
 use crate::trial::Assignment;
+use crate::trial::check_verifiers;
 
 const COPIED_FOLDERS: [&str; 3] = ["environment", "tests", "solution"];
 

@@ -24,7 +24,9 @@ editable:{% if not editable %} []{% endif +%}
   - {{ surface }}
 {% endfor %}
 
-# Who changes it: a command of yours, or a search over settings.
+# Who changes it. With a model and no `proposer`, the built-in one; else a coding agent, a command or a search.
+# models: {default: {provider: openai, model: NAME}}
+# proposer: {coding_agent: codex}
 # proposer: {command: [bash, /proposer/propose.sh], files: ./proposer}
 # proposer: {tune: {"settings.env#RETRIES": {min: 0, max: 5}}}
 

@@ -7,8 +7,8 @@ use trueup_verifier::rubric::{PARAMETRIC, Rubric, TaskSettings};
 
 use super::Grading;
 use super::giveaways::check_giveaways;
-use crate::doctor::check_verifiers;
 use crate::spec::{Problem, Problems, Task, closest, is_litter};
+use crate::trial::check_verifiers;
 
 const ADVERSARIAL: &str = "adversarial_";
 const ALTERNATIVE: &str = "alternative_";

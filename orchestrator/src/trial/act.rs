@@ -163,7 +163,9 @@ impl Bench {
         let mut acted = Acted { seconds: took.as_secs_f64(), metered: metered(&calls, seconds), ..Acted::default() };
         pod.check_relay()?;
         check_unchanged()?;
-        artifacts::collect(&pod, task, dir).await?;
+        if let Some(artifact) = artifacts::collect(&pod, task, dir).await? {
+            ended.failure.get_or_insert(format!("left {artifact} {}", artifacts::TOO_LARGE));
+        }
         if (!assignment.verify || matches!(agent, Agent::Coding(_))) && pod.workdir() != "/" {
             artifacts::collect_workdir(&pod, dir).await?;
         }

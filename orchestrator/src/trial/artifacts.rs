@@ -15,6 +15,7 @@ use crate::spec::{Artifact, Task};
 
 const MAX_ARTIFACT_BYTES: u64 = 1 << 30;
 const MAX_LOG_BYTES: u64 = 256 << 20;
+pub const TOO_LARGE: &str = "over the limit of 1 GiB or 200,000 files";
 const ALWAYS_SAVED: &str = "/logs/artifacts";
 
 /// An item of `artifacts/manifest.json`, in Harbor's format.
@@ -30,7 +31,8 @@ struct Saved {
     note: Option<String>,
 }
 
-pub async fn collect(pod: &Pod, task: &Task, dir: &Path) -> Result<()> {
+/// Gives the first artifact that was too large to save, if there is one.
+pub async fn collect(pod: &Pod, task: &Task, dir: &Path) -> Result<Option<String>> {
     let always = Artifact { source: ALWAYS_SAVED.to_owned(), destination: None, exclude: Vec::new() };
     let mut wanted: Vec<(String, PathBuf, &Artifact)> = Vec::new();
     for artifact in [&always].into_iter().chain(&task.artifacts) {
@@ -47,7 +49,7 @@ pub async fn collect(pod: &Pod, task: &Task, dir: &Path) -> Result<()> {
         let target = dir.join(&destination);
         let fetched = pod.fetch(&source, &target, MAX_ARTIFACT_BYTES, exclude).await?;
         let note = match (fetched.too_large, fetched.links.len()) {
-            (true, _) => Some("it is over the limit of 1 GiB or 200,000 files".to_owned()),
+            (true, _) => Some(TOO_LARGE.to_owned()),
             (false, 0) => None,
             (false, links) => Some(format!("{links} symbolic links were left out")),
         };
@@ -64,7 +66,8 @@ pub async fn collect(pod: &Pod, task: &Task, dir: &Path) -> Result<()> {
         anyhow::Ok(Saved { source, destination, kind, status, note })
     });
     let (manifest, ()) = tokio::try_join!(futures::future::try_join_all(saving), fetch_logs(pod, "agent", dir))?;
-    write_json(&dir.join("artifacts/manifest.json"), &manifest)
+    write_json(&dir.join("artifacts/manifest.json"), &manifest)?;
+    Ok(manifest.into_iter().find(|saved| saved.note.as_deref() == Some(TOO_LARGE)).map(|saved| saved.source))
 }
 
 /// Copies `/logs/NAME` to the folder `NAME` of the trial, which exists afterwards whatever the sandbox held.

@@ -170,8 +170,8 @@ impl Bench {
         for (number, pause) in (assignment.attempts_before + 1..).zip(PAUSES) {
             let dir = dir_of(number);
             // A kill may have come between the end of a trial and its line in the journal.
-            let result = match record::read(&dir) {
-                Some(result) => Some(result),
+            let result = match record::Record::read(&dir) {
+                Some(record) => Some(record.trueup),
                 None if self.draining.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() => None,
                 None => self.attempt(assignment, &dir, (number > 1).then(|| dir_of(number - 1))).await?,
             };

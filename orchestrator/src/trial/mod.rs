@@ -10,6 +10,7 @@ mod metering;
 mod needs;
 mod record;
 mod rewards;
+mod syntax;
 mod traces;
 mod verify;
 
@@ -18,3 +19,5 @@ pub use bench::{Assignment, Attempt, Bench, BenchOptions, Notify, agent_of, tria
 pub use difficulty::Difficulty;
 pub use iou::IouSpan;
 pub use needs::Needs;
+pub use record::{Record, TaskId};
+pub use syntax::check_verifiers;

@@ -1,17 +1,31 @@
 //! A trial's result.json: Harbor's fields, and ours under `trueup`. Its presence means that the trial is over.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::Assignment;
 use crate::journal::{Outcome, TrialResult, sync_tree, write_json};
 use crate::spec::Role;
 
-pub fn read(dir: &Path) -> Option<TrialResult> {
-    let mut record: Value = serde_json::from_slice(&std::fs::read(dir.join("result.json")).ok()?).ok()?;
-    serde_json::from_value(record.get_mut("trueup")?.take()).ok()
+/// The parts that trueup reads back.
+#[derive(Deserialize)]
+pub struct Record {
+    pub task_id: TaskId,
+    pub trueup: TrialResult,
+}
+
+#[derive(Deserialize)]
+pub struct TaskId {
+    pub path: PathBuf,
+}
+
+impl Record {
+    pub fn read(dir: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(dir.join("result.json")).ok()?).ok()
+    }
 }
 
 pub fn write(assignment: &Assignment, dir: &Path, started: jiff::Timestamp, result: &TrialResult) -> Result<()> {

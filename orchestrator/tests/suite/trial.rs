@@ -108,3 +108,12 @@ fn a_task_gets_a_host_variable_only_with_consent() {
     lab.trueup("eval train/a --agent .").exits(2).says("LAB_SCORE").says("--yes");
     lab.trueup("eval train/a --agent . --yes").exits(0).says("reward 0.250");
 }
+
+#[test]
+fn an_artifact_that_is_too_large_to_save_is_the_agents_failure() {
+    let lab = Lab::new();
+    lab.write("train/a/solution/solve.sh", "truncate -s 2G answer.json");
+    let trial = eval(&lab, "local", 0);
+    assert_eq!(trial["outcome"], "agent_failed");
+    assert!(trial["reason"].as_str().unwrap().contains("left /app/answer.json over the limit"), "{trial}");
+}
