@@ -1,6 +1,6 @@
 """The managed session: freecad-mcp's XML-RPC methods, served by a FreeCAD with no GUI.
 
-It tells trueup on stdout when it is `ready`, `busy` and `idle`. A line on stdin makes it save the open documents and end.
+It says on stdout when it is `ready`, `busy` and `idle`. A line on stdin makes it save the open documents and end.
 """
 
 import contextlib
@@ -103,7 +103,10 @@ class Methods:
                 exec(code, self._names)
         except BaseException as error:  # `sys.exit()` in a script is no reason to end the session.
             return failure(error, output.getvalue())
-        return {"success": True, "message": NOT_XML.sub("\ufffd", f"Python code executed.\nOutput: {output.getvalue()}")}
+        return {
+            "success": True,
+            "message": NOT_XML.sub("\ufffd", f"Python code executed.\nOutput: {output.getvalue()}"),
+        }
 
     def get_active_screenshot(self, *_: Any) -> None:
         """There is no 3D view, and the add-on answers with nothing when it has none."""
