@@ -78,9 +78,9 @@ impl Evolving {
 
     /// The objective's and the floor's mean on one task, crashes aside.
     fn means(&self, texts: &Texts, task: usize) -> [f64; 2] {
-        let sum =
-            |part: &dyn Fn(&(Vec<f64>, f64)) -> f64| texts.iter().map(|&text| part(&self.effects[text])).sum::<f64>();
-        [(self.noise.objective, sum(&|effect| effect.0[task])), (self.noise.floor, sum(&|effect| effect.1))]
+        let effects = || texts.iter().map(|&text| &self.effects[text]);
+        let changes: [f64; 2] = [effects().map(|effect| effect.0[task]).sum(), effects().map(|effect| effect.1).sum()];
+        [(self.noise.objective, changes[0]), (self.noise.floor, changes[1])]
             .map(|(model, change)| logistic(model.task_spread * self.world.difficulty[task] - 0.4 + change))
     }
 

@@ -30,7 +30,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "stress" => tables::stress(seeds(1000)),
         "runs" => tables::runs(seeds(500)),
         "gepa" => tables::gepa(seeds(200)),
-        "cli" => tables::cli(arguments.next().ok_or(USAGE)?.as_ref(), seeds(20))?,
+        "cli" => tables::cli(arguments.next().ok_or(USAGE)?.as_ref(), seeds(12))?,
         "plot" => plot::plot(seeds(200)),
         "speed" => speed::speed(),
         "serve" => return Ok(serve::serve()?),

@@ -17,8 +17,7 @@ from gepa.core.adapter import EvaluationBatch
 BUDGETS = (100, 300, 1000)
 SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
-    # A merge raises when every common ancestor scored zero, as happens with pass/fail.
-    "merge": {"use_merge": True, "raise_on_exception": False},
+    "merge": {"use_merge": True},
 }
 
 Candidate = dict[str, str]
@@ -78,6 +77,9 @@ def main(binary: str, seeds: str = "200") -> None:
     rows = []
     for world, name in enumerate(shape["worlds"]):
         for setting, options in SETTINGS.items():
+            # GEPA's merge raises when every common ancestor has scored zero.
+            if options.get("use_merge") and "pass/fail" in name:
+                continue
             for budget in BUDGETS:
                 outcomes = []
                 for seed in range(int(seeds)):

@@ -146,15 +146,18 @@ pub fn gepa(seeds: Range<u64>) -> String {
         let name = world_name(noise, proposals);
         let [default, merging] = ["default", "merge"].map(|setting| {
             let mut rows = gepa.iter().filter(|row| row.world == name && row.budget == budget);
-            rows.find(|row| row.setting == setting).expect("every cell was run")
+            rows.find(|row| row.setting == setting)
         });
+        let (default, merging) = (default.expect("every cell was run"), merging.map_or(f64::NAN, |row| row.true_gain));
         let [full, half] = [budget, budget / 2]
             .map(|budget| Runs { noise, proposals, by_default: false, budget, seeds: seeds.clone() }.outcomes());
-        let gains =
-            [default.true_gain, merging.true_gain, mean(&full, |run| run.true_gain), mean(&half, |run| run.true_gain)];
+        let gains = [default.true_gain, merging, mean(&full, |run| run.true_gain), mean(&half, |run| run.true_gain)];
         let gaps = [default.claimed - default.true_gain, mean(&full, |run| run.claimed - run.true_gain)];
         let confirmed = 100.0 * mean(&full, |run| f64::from(run.confirmed));
-        let (gains, gaps) = (gains.map(|gain| format!("{gain:.3}")), gaps.map(|gap| format!("{gap:+.3}")));
+        let (gains, gaps) = (
+            gains.map(|gain| if gain.is_nan() { "raises".to_owned() } else { format!("{gain:.3}") }),
+            gaps.map(|gap| format!("{gap:+.3}")),
+        );
         format!("{name} | {budget} | {} | {} | {confirmed:.0}", gains.join(" | "), gaps.join(" | "))
     });
     table(
