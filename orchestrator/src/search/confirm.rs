@@ -11,6 +11,9 @@ use super::state::{Confirmation, Search};
 use crate::journal::{Decision, Purpose, RaceLimits, StopReason, TrialKey};
 use crate::spec::CandidateId;
 
+/// As a share of the range. Meshing a model again moves its IoU by far less.
+const GRADER_JITTER: f64 = 1e-3;
+
 impl Search {
     pub(super) fn open_confirmation(&self, why: StopReason, screen: &Screen, allowance: &Allowance) -> Decision {
         Decision::ConfirmationOpened { why, finalists: screen.finalists(), limits: self.limits(allowance) }
@@ -61,18 +64,25 @@ impl Search {
         forecast.flatten().find(|key| !started(key)).filter(|_| room)
     }
 
-    /// Both agents have now run every validation task twice. Only if nothing moved do the exact means stand.
+    /// The baseline and any finalist have now run every validation task twice. The exact means stand only if no score
+    /// moved by more than a grader's arithmetic can, nor by enough to account for the gain.
     fn check_determinism(&self, state: &Confirmation) -> Step {
-        let winner =
-            state.finalists.first().map(|finalist| finalist.candidate).filter(|f| !self.dropped.contains_key(f));
-        let scales = self.scales();
-        for candidate in winner.into_iter().flat_map(|winner| [CandidateId::BASELINE, winner]) {
-            let first: BTreeMap<_, _> =
-                self.ledger.rows(candidate, Purpose::Screen).map(|row| (row.task, row)).collect();
-            for second in self.ledger.rows(candidate, Purpose::Confirm) {
-                for (index, (metric, scale)) in self.plan.metrics().zip(&scales).enumerate() {
-                    let values = [first.get(&second.task).and_then(|row| row.values[index]), second.values[index]];
-                    let moved = (scale.score(values[0]) - scale.score(values[1])).abs() > ROUNDING;
+        let finalist = state.finalists.first().filter(|finalist| !self.dropped.contains_key(&finalist.candidate));
+        let (winner, scales) = (finalist.map(|finalist| finalist.candidate), self.scales());
+        for (index, (metric, scale)) in self.plan.metrics().zip(&scales).enumerate() {
+            let total =
+                |side| self.ledger.rows(side, Purpose::Confirm).map(|row| scale.score(row.values[index])).sum::<f64>();
+            let claimed = finalist.filter(|finalist| finalist.objective == metric.name);
+            let gain = claimed
+                .map(|it| (total(it.candidate) - total(CandidateId::BASELINE)) / self.plan.validation_tasks as f64);
+            let slack = gain.map_or(GRADER_JITTER, |gain| (gain / 2.0).clamp(ROUNDING, GRADER_JITTER));
+            for candidate in [CandidateId::BASELINE].into_iter().chain(winner) {
+                let first: BTreeMap<_, _> =
+                    self.ledger.rows(candidate, Purpose::Screen).map(|row| (row.task, row)).collect();
+                for second in self.ledger.rows(candidate, Purpose::Confirm) {
+                    let Some(first) = first.get(&second.task) else { continue };
+                    let values = [first.values[index], second.values[index]];
+                    let moved = (scale.score(values[0]) - scale.score(values[1])).abs() > slack;
                     if moved || (second.lacks(index) && values[0].is_some()) {
                         let [a, b] = values.map(|value| value.map_or("nothing".to_owned(), |value| value.to_string()));
                         return Step::Fail(format!(

@@ -102,10 +102,13 @@ impl Search {
             Decision::ConfirmationOpened { why, finalists, limits } => {
                 let race = (!self.plan.deterministic).then(|| Race::new(self, finalists, *limits));
                 let (why, finalists) = (*why, finalists.clone());
-                if let (None, Some(finalist)) = (&race, finalists.first()) {
-                    self.order_pairs(finalist.candidate, Purpose::Confirm, self.plan.validation_tasks as u32);
+                // Candidates were dropped on the strength of the declaration too, so it is checked with no finalist.
+                let second_sweep = race.is_none() && (!finalists.is_empty() || self.ledger.count(Purpose::Screen) > 0);
+                if second_sweep {
+                    let rival = finalists.first().map(|finalist| finalist.candidate);
+                    self.order_pairs(rival, Purpose::Confirm, self.plan.validation_tasks as u32);
                 }
-                let closed = finalists.is_empty();
+                let closed = finalists.is_empty() && !second_sweep;
                 self.confirmation = Some(Confirmation { why, finalists, race, closed, winner: None, test_pairs: None });
                 self.update_race(|_| ());
             }
@@ -119,7 +122,7 @@ impl Search {
                 if let Some(Confirmation { winner: Some(winner), test_pairs, .. }) = &mut self.confirmation {
                     *test_pairs = Some(*pairs);
                     let winner = *winner;
-                    self.order_pairs(winner, Purpose::Test, *pairs);
+                    self.order_pairs(Some(winner), Purpose::Test, *pairs);
                 }
             }
         }
@@ -253,11 +256,11 @@ impl Search {
         self.panel[(start + index) as usize % self.panel.len()]
     }
 
-    fn order_pairs(&mut self, candidate: CandidateId, purpose: Purpose, pairs: u32) {
+    fn order_pairs(&mut self, rival: Option<CandidateId>, purpose: Purpose, pairs: u32) {
         let mut schedule = Schedule::new(self.plan.seed, purpose, self.plan.tasks(purpose.split()));
         for (index, &task) in (0..).zip(schedule.extend_to(pairs as usize)) {
             self.order(CandidateId::BASELINE, purpose, index, task);
-            self.order(candidate, purpose, index, task);
+            rival.into_iter().for_each(|rival| self.order(rival, purpose, index, task));
         }
     }
 

@@ -221,6 +221,23 @@ fn a_false_declaration_of_determinism_fails_the_run() {
 }
 
 #[test]
+fn a_false_declaration_is_found_even_when_nothing_beats_the_baseline() {
+    let worse = agent(&[(-0.3, 0.0); 12], 0.05);
+    let message = Run::new(&exact_plan(), &worse).go(Allowance::trials(400)).unwrap_err();
+    assert!(message.contains("declared deterministic"), "{message}");
+}
+
+#[test]
+fn a_graders_jitter_neither_fails_a_deterministic_run_nor_wins_it() {
+    assert_eq!(outcome(&exact_plan(), &agent(&[(0.2, 0.0)], 1e-5)).winner, Some(CandidateId(1)));
+    for seed in 0..20 {
+        let unchanged = agent(&[], 1e-4);
+        let ended = Run::new(&Plan { seed, ..exact_plan() }, &unchanged).go(Allowance::trials(400));
+        assert_eq!(ended.ok().and_then(|standings| standings.winner), None);
+    }
+}
+
+#[test]
 fn a_gain_on_one_task_of_seven_is_found() {
     for (seed, deterministic) in (0..14).zip([false, true].into_iter().cycle()) {
         let agent = |key: TrialKey| {
