@@ -143,3 +143,18 @@ fn each_real_coding_agent_writes_a_candidate() {
         assert_eq!(result["usage_by_role"]["proposer"]["calls"], model.requests().len());
     }
 }
+
+#[test]
+fn a_proposer_command_reaches_the_model_through_the_gateway() {
+    let model = Scripted::new(|_| Reply::text("SKILL=70"));
+    let lab = lab_with(&model, "{command: [python3, /proposer/ask.py], files: ./proposer}");
+    let script = "import json, os, urllib.request as http
+asked = json.dumps({'model': 'any', 'messages': [{'role': 'user', 'content': 'Improve it.'}]}).encode()
+headers = {'authorization': 'Bearer ' + os.environ['OPENAI_API_KEY']}
+reply = json.load(http.urlopen(http.Request(os.environ['OPENAI_BASE_URL'] + '/chat/completions', asked, headers)))
+print(reply['choices'][0]['message']['content'], file=open('settings.env', 'a'))";
+    lab.write("proposer/ask.py", script);
+    let result = lab.run();
+    assert_eq!(result["winner"], "agent-1");
+    assert!(result["usage"]["tokens"].as_u64().unwrap() > 0, "{result}");
+}
