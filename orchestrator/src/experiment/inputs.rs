@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::candidate::{Frozen, Manifest, sha256, source_files};
 use crate::doctor::task_input;
-use crate::spec::{Problem, Profile, SandboxKind};
+use crate::spec::{Problem, Profile, RunConfig, SandboxKind};
 
 const MOST_NAMED: usize = 10;
 
@@ -39,8 +39,11 @@ pub fn hash_inputs(
     });
     let mut config = profile.config.clone();
     (config.budget, config.outcome_evaluator_config.n_attempts) = Default::default();
-    if let (Some(values), Value::Object(config)) = (values.as_object_mut(), serde_json::to_value(config)?) {
-        values.extend(config);
+    let mut config = serde_json::to_value(config)?;
+    drop_defaults(&mut config, &serde_json::to_value(RunConfig::default())?);
+    if let (Some(values), Value::Object(config)) = (values.as_object_mut(), config) {
+        // In a list, since `terminator: null` is a choice and not the lack of one.
+        values.extend(config.into_iter().map(|(key, value)| (key, json!([value]))));
     }
     let hashed = values
         .as_object()
@@ -59,6 +62,14 @@ pub fn hash_inputs(
 }
 
 /// So that a key which a later release adds does not look like a change to a run that never set it.
+fn drop_defaults(value: &mut Value, defaults: &Value) {
+    if let Value::Object(map) = value {
+        map.retain(|key, value| defaults.get(key) != Some(value));
+        map.iter_mut().for_each(|(key, value)| drop_defaults(value, &defaults[key]));
+    }
+}
+
+/// The same, for keys whose default is to be unset.
 fn without_unset(value: &Value) -> Value {
     match value {
         Value::Object(map) => map
