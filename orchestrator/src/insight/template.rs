@@ -63,11 +63,11 @@ fn in_toml(value: &str) -> String {
 
 /// In the order in which they stand.
 fn placeholders(text: &str) -> Vec<&str> {
-    let (mut found, mut rest) = (Vec::new(), text);
-    while let Some(start) = rest.find(['@', '<', 'P']) {
-        let length = length_at(&rest[start..], rest[..start].chars().next_back());
-        found.extend(length.map(|length| &rest[start..start + length]));
-        rest = &rest[start + length.unwrap_or(1)..];
+    let (mut found, mut from) = (Vec::new(), 0);
+    while let Some(start) = text[from..].find(['@', '<', 'P']).map(|offset| from + offset) {
+        let length = length_at(&text[start..], text[..start].chars().next_back());
+        found.extend(length.map(|length| &text[start..start + length]));
+        from = start + length.unwrap_or(1);
     }
     found
 }

@@ -154,7 +154,7 @@ def serve(port: int, call_limit: float) -> None:
     server = SimpleXMLRPCServer(("127.0.0.1", port), logRequests=False, allow_none=True)
     server.register_instance(session)
     session.say("ready")
-    while session.orders not in select.select([server, session.orders], [], [])[0]:
+    while session.orders not in select.select([server.fileno(), session.orders], [], [])[0]:
         server.handle_request()
     with session.working():
         documents.claim(list(FreeCAD.listDocuments()))
