@@ -4,6 +4,7 @@ python benchmarks/doctor.py target/release/trueup [--nemo PATH/TO/nemo]
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import subprocess
@@ -44,6 +45,8 @@ def main() -> None:
         if arguments.nemo:
             (profile / "nemo.yaml").write_text(NEMO_PROFILE.format(task=tasks[0].name))
             command = [arguments.nemo, "agents", "experimentalist", "doctor", "--profile", profile / "nemo.yaml"]
+            # Otherwise it reports its use, and spends seconds asking the network for a price list.
+            os.environ.update(NEMO_TELEMETRY_ENABLED="false", LITELLM_LOCAL_MODEL_COST_MAP="True")
             # It exits 1 with no platform to talk to, after doing all of its checks.
             peer = row("NeMo's `doctor`", [measure(*command, statuses=(0, 1)) for _ in range(5)], None)
 
