@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use yaml_serde::Value;
 
@@ -47,7 +48,7 @@ const MOST_REPAIRS: u32 = 10;
 const LEAST_SUMMARY_TOKENS: u32 = 2000;
 const SOURCE_WITHOUT_EFFECT: [&str; 3] = ["clone_depth", "entrypoint", "source_path"];
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunConfig {
     pub max_rounds: NonZeroU32,
@@ -69,7 +70,7 @@ pub struct RunConfig {
     pub builder_config: BuilderConfig,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AuthorConfig {
     /// How many of an Insight's traces become tasks.
@@ -83,7 +84,7 @@ impl Default for AuthorConfig {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BuilderConfig {
     /// How often one proposal may go back to a model that proposes.
@@ -96,13 +97,13 @@ impl Default for BuilderConfig {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Terminator {
     Convergence,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Evaluator {
     pub n_attempts: Option<NonZeroU32>,

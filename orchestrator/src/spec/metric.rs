@@ -1,11 +1,12 @@
 //! What an experiment improves, what it protects, and what it may spend.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// Metrics that the harness measures itself, where the config names them.
 pub const METERED: [&str; 3] = ["tokens", "cost_usd", "seconds"];
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     #[default]
@@ -13,7 +14,7 @@ pub enum Direction {
     Minimize,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MetricKind {
     Continuous,
@@ -21,7 +22,7 @@ pub enum MetricKind {
 }
 
 /// One item of `objective_function` or `regression_metrics`.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Metric {
     pub name: String,
@@ -67,7 +68,7 @@ impl Metric {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Selection {
     /// The chance, over a whole run, of confirming a candidate that is no better.
@@ -82,7 +83,7 @@ impl Default for Selection {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
     pub max_trials: u32,

@@ -5,12 +5,13 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use yaml_serde::Value;
 
 use super::{CodingAgent, ModelSpec, Surface, TuneSpec};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub agent: Option<String>,
@@ -19,6 +20,7 @@ pub struct Settings {
     pub agent_source: Option<String>,
     pub ethos: Option<PathBuf>,
     /// A mapping, or the path of a file that holds one.
+    #[schemars(with = "Option<ConfigOrPath>")]
     pub experiment_config: Option<Value>,
     #[serde(default)]
     pub framework_skills: Vec<PathBuf>,
@@ -28,6 +30,7 @@ pub struct Settings {
     pub runner: Runner,
     #[serde(default)]
     pub proposer: Proposer,
+    #[schemars(with = "Option<Vec<String>>")]
     pub editable: Option<Vec<Surface>>,
     pub session: Option<SessionSpec>,
     #[serde(default)]
@@ -36,11 +39,12 @@ pub struct Settings {
 }
 
 /// An OpenTelemetry collector that gets each trial's trace.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Collector {
     pub otlp_endpoint: String,
     #[serde(default, deserialize_with = "variables")]
+    #[schemars(with = "BTreeMap<String, Word>")]
     pub headers: BTreeMap<String, String>,
 }
 
@@ -50,7 +54,7 @@ impl Collector {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DatasetPaths {
     pub train: PathBuf,
@@ -59,7 +63,7 @@ pub struct DatasetPaths {
     pub registry_url: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum SandboxKind {
     Docker,
@@ -75,22 +79,26 @@ impl fmt::Display for SandboxKind {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Runner {
     #[serde(deserialize_with = "command")]
+    #[schemars(with = "Option<Vec<Word>>")]
     pub command: Option<Vec<String>>,
     #[serde(deserialize_with = "command")]
+    #[schemars(with = "Option<Vec<Word>>")]
     pub setup: Option<Vec<String>>,
     #[serde(deserialize_with = "variables")]
+    #[schemars(with = "BTreeMap<String, Word>")]
     pub env: BTreeMap<String, String>,
     pub deterministic: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Proposer {
     #[serde(deserialize_with = "command")]
+    #[schemars(with = "Option<Vec<Word>>")]
     pub command: Option<Vec<String>>,
     pub files: Option<PathBuf>,
     pub timeout_sec: Option<NonZeroU32>,
@@ -98,7 +106,7 @@ pub struct Proposer {
     pub coding_agent: Option<CodingAgent>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SessionSpec {
     pub app: App,
@@ -115,7 +123,7 @@ impl SessionSpec {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum App {
     #[default]
@@ -123,7 +131,17 @@ pub enum App {
 }
 
 /// YAML reads `5` and `true` as a number and a boolean, but in a command or a variable they are text.
+#[derive(JsonSchema)]
+#[schemars(extend("type" = ["string", "number", "boolean"]))]
 struct Word(String);
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes `experiment_config`, which is read in layers")]
+enum ConfigOrPath {
+    Path(PathBuf),
+    Config(Box<super::RunConfig>),
+}
 
 impl<'de> Deserialize<'de> for Word {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -23,6 +23,7 @@ mod search;
 mod session;
 mod support;
 mod taskkit;
+mod tools;
 mod traces;
 mod trial;
 mod verify_iou;

@@ -21,16 +21,24 @@ pub async fn install(pack: Pack, bars: MultiProgress) -> Result<PathBuf> {
         return Ok(prefix);
     }
     let prefix = pack.cache_prefix();
-    if prefix.exists() {
-        fs_err::remove_dir_all(&prefix)?;
-    }
-    fill(&prefix, pack.packages(), bars)
+    install_packages(&prefix, pack.packages(), bars)
         .await
         .with_context(|| format!("cannot install {pack} from conda-forge; check the network and run `trueup setup`"))?;
+    Ok(prefix)
+}
+
+/// Makes `prefix` hold these conda packages, unless it is marked whole. The caller holds a lock.
+pub async fn install_packages(prefix: &Path, packages: &[&str], bars: MultiProgress) -> Result<()> {
+    if prefix.join(DONE_MARKER).exists() {
+        return Ok(());
+    }
+    if prefix.exists() {
+        fs_err::remove_dir_all(prefix)?;
+    }
+    fill(prefix, packages, bars).await?;
     // Without this, a power cut could leave the marker beside files that never reached the disk.
     rustix::fs::sync();
-    fs_err::write(prefix.join(DONE_MARKER), pack.packages().join("\n"))?;
-    Ok(prefix)
+    Ok(fs_err::write(prefix.join(DONE_MARKER), packages.join("\n"))?)
 }
 
 async fn fill(prefix: &Path, packages: &[&str], bars: MultiProgress) -> Result<()> {

@@ -4,6 +4,6 @@ mod install;
 mod layout;
 mod pack;
 
-pub use install::install;
+pub use install::{install, install_packages};
 pub use layout::{DEFAULT_WORKDIR, Host, Layout, TRUEUP_PATH, skeleton};
 pub use pack::Pack;
