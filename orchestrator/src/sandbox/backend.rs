@@ -11,7 +11,7 @@ use futures::stream::BoxStream;
 
 use super::Process;
 use super::toolbox::Pack;
-use crate::spec::{Environment, Image, Network, Problem, SandboxKind};
+use crate::spec::{COMPOSE_FILE, Compose, Environment, Gpus, Image, Network, Problem, SandboxKind};
 
 #[async_trait]
 pub trait Backend: Send + Sync {
@@ -31,6 +31,18 @@ pub trait Backend: Send + Sync {
 
     /// Says, without building or pulling anything, why an image would not run.
     async fn check_image(&self, image: &Image) -> Result<(), Problem>;
+
+    /// Says why a sandbox would not get these GPUs.
+    async fn check_gpus(&self, _gpus: &Gpus) -> Result<(), Problem> {
+        let cause = format!("`environment.gpus` asks for a GPU, which the {} sandbox cannot give", self.kind());
+        Err(Problem::new(cause, "use `sandbox: docker` on a machine with a GPU, or take the task out of the split"))
+    }
+
+    /// Says why these services would not run. `sealed` ones may have no network of their own.
+    async fn check_services(&self, compose: &Compose, _sealed: bool) -> Result<(), Problem> {
+        let cause = format!("asks for Compose services, which the {} sandbox cannot run", self.kind());
+        Err(Problem::new(cause, "use `sandbox: docker`").in_file(compose.dir.join(COMPOSE_FILE)))
+    }
 
     /// Builds or pulls an image, once. The text that it returns changes when the image's content does.
     async fn prepare(&self, image: &Image) -> Result<String>;
@@ -59,6 +71,11 @@ pub trait Sandbox: Send + Sync {
 
     /// Kills every process that is not the sidecar's. Files stay.
     async fn kill_processes(&self) -> Result<()>;
+
+    /// The container of another Compose service. Dropping it stops nothing.
+    async fn service(&self, name: &str) -> Result<Box<dyn Sandbox>> {
+        anyhow::bail!("this sandbox has no service `{name}`")
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +87,10 @@ pub struct Blueprint {
     pub mounts: Vec<Mount>,
     pub network: Network,
     pub limits: Limits,
+    /// Only for a back end that passes `check_gpus`.
+    pub gpus: Option<Gpus>,
+    /// Whether a composed image starts with its other services. Only for a back end that passes `check_services`.
+    pub services: bool,
     /// A toolbox beside the main container that shares its loopback, working directory and mounts.
     pub sidecar: Option<Image>,
     /// Whether the toolbox holds `trueup`. The program carries the bundled tasks, so a proposer does not get it.
@@ -85,6 +106,8 @@ impl Blueprint {
             mounts: Vec::new(),
             network: Network::None,
             limits: Limits::default(),
+            gpus: None,
+            services: false,
             sidecar: None,
             with_trueup: true,
         }

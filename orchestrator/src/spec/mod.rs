@@ -3,6 +3,7 @@
 pub mod agent;
 mod config;
 mod dataset;
+mod environment;
 mod ethos;
 mod insight;
 mod metric;
@@ -23,6 +24,7 @@ mod yaml;
 pub use agent::AgentSpec;
 pub use config::RunConfig;
 pub use dataset::{read_dataset, read_tasks_below};
+pub use environment::{COMPOSE_FILE, Compose, Gpus};
 pub use ethos::Ethos;
 pub use insight::{Citation, Insight, InsightFile, InsightStatus, slug};
 pub use metric::{Budget, Direction, METERED, Metric, MetricKind, Selection};

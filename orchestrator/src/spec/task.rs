@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use super::task_file::{ArtifactEntry, EnvironmentTable, LABELS, NetworkMode, TaskFile, VerifierMode};
-use super::{Problem, Problems, line_at, read_text};
+use super::{Compose, Gpus, Problem, Problems, line_at, read_text};
 
 pub const TOOLBOX_IMAGE: &str = "trueup/cad";
 const DEFAULT_TIMEOUT_SEC: f64 = 600.0;
@@ -51,6 +51,7 @@ pub struct Environment {
     pub network: Network,
     pub cpus: Option<f64>,
     pub memory_mb: Option<u64>,
+    pub gpus: Option<Gpus>,
     pub start_timeout: Duration,
 }
 
@@ -62,6 +63,8 @@ pub enum Image {
     Named(String),
     /// A build context that holds a Dockerfile.
     Built(PathBuf),
+    /// That of the service `main`.
+    Composed(Compose),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -269,6 +272,10 @@ impl Reader<'_> {
             network: self.network(key, table.network_mode, &table.allowed_hosts).or(offline).unwrap_or(Network::Public),
             cpus: table.cpus,
             memory_mb: self.memory_mb(table, key),
+            gpus: table
+                .gpus
+                .filter(|count| *count > 0)
+                .map(|count| Gpus { count, types: table.gpu_types.clone().unwrap_or_default() }),
             start_timeout: self.seconds(&timeout_key, table.build_timeout_sec, DEFAULT_TIMEOUT_SEC),
         }
     }

@@ -73,6 +73,7 @@ impl DockerBackend {
                 Image::Toolbox { .. } => images::pull(&self.docker, &toolbox_image()).await?,
                 Image::Named(name) => images::pull(&self.docker, name).await?,
                 Image::Built(context) => images::build_context(&self.docker, context).await?,
+                Image::Composed(_) => anyhow::bail!("a Compose file is not an image"),
             };
             let found = images::inspect(&self.docker, &name).await?.context("the image has gone")?;
             let workdir = found.config.and_then(|config| config.working_dir).filter(|dir| dir.len() > 1);
