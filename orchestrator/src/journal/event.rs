@@ -162,6 +162,9 @@ pub struct TrialResult {
     pub verifier_seconds: f64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ModelCall>,
+    /// How many actions the agent took on a desktop. Unset for a trial that had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actions: Option<u32>,
 }
 
 /// One call to a model.

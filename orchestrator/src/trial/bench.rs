@@ -238,6 +238,7 @@ impl Bench {
             agent_seconds: 0.0,
             verifier_seconds: 0.0,
             calls: Vec::new(),
+            actions: None,
         };
         match self.act_and_verify(assignment, dir, earlier, &mut result).await {
             Ok(true) => {}
