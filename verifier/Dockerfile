@@ -8,11 +8,13 @@ FROM ${BUILDER} AS program
 COPY . /source
 # On Linux, `setup --image` hands over the running program, and there is nothing to compile.
 RUN test -x /source/trueup || (cd /source && cargo build --release --locked && cp target/release/trueup trueup)
+# Agents get this program, so it goes without the bundled tasks and their answers.
+RUN /source/trueup inside copy /trueup
 
 FROM ${BASE}
 RUN test -e /etc/ssl/certs/ca-certificates.crt \
     || (apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists)
-COPY --from=program /source/trueup /opt/trueup/bin/trueup
+COPY --from=program /trueup /opt/trueup/bin/trueup
 RUN TRUEUP_CACHE=/opt/trueup /opt/trueup/bin/trueup setup --freecad-only \
     && rm -rf /opt/trueup/conda \
     && install -d -m 777 /app /home/trueup

@@ -10,6 +10,10 @@ pub enum Args {
         memory_mb: u64,
         processes: u32,
     },
+    /// Writes the copy of the program that an image may hold
+    Copy {
+        to: std::path::PathBuf,
+    },
     Relay {
         ports: Vec<u16>,
     },
@@ -23,6 +27,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let served = match args {
         #[cfg(target_os = "linux")]
         Args::Init { memory_mb, processes } => runtime.block_on(crate::sandbox::local::serve(memory_mb, processes)),
+        Args::Copy { to } => crate::sandbox::toolbox::copy_blanked(&std::env::current_exe()?, &to),
         Args::Relay { ports } => runtime.block_on(crate::sandbox::relay::serve(&ports)),
     };
     runtime.shutdown_background();

@@ -1,15 +1,57 @@
 //! The profiles, datasets and task template that ship inside the program.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use include_dir::{Dir, include_dir};
+use anyhow::{Result, ensure};
 
+use crate::sandbox::toolbox::Withheld;
 use crate::spec::{PROFILE_FILE, Problem};
 
-static PROFILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../profiles");
-static DATASETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../datasets");
-static TASK_TEMPLATE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../task-template");
+static ARCHIVE: &Withheld<[u8]> = &Withheld::new(*include_bytes!(concat!(env!("OUT_DIR"), "/bundled.tar")));
+
+/// Each file by its path in the repository.
+pub struct Bundled(BTreeMap<PathBuf, Vec<u8>>);
+
+impl Bundled {
+    /// Fails inside a sandbox, whose copy of the program holds none of them.
+    pub fn open() -> Result<Self> {
+        let mut files = BTreeMap::new();
+        for entry in tar::Archive::new(ARCHIVE.bytes()).entries()? {
+            let mut entry = entry?;
+            let content = files.entry(entry.path()?.into_owned()).or_default();
+            entry.read_to_end(content)?;
+        }
+        let hint = "run this command outside the sandbox";
+        ensure!(!files.is_empty(), Problem::new("a sandbox's copy of trueup holds no bundled tasks", hint));
+        Ok(Self(files))
+    }
+
+    fn below(&self, folder: &Path) -> impl Iterator<Item = (&Path, &Vec<u8>)> {
+        self.0.iter().filter_map(move |(path, content)| Some((path.strip_prefix(folder).ok()?, content)))
+    }
+
+    fn folders_in(&self, folder: &str) -> Vec<String> {
+        let inner = self.below(Path::new(folder)).filter_map(|(path, _)| path.parent()?.iter().next());
+        let mut names: Vec<_> = inner.map(|name| name.to_string_lossy().into_owned()).collect();
+        names.dedup();
+        names
+    }
+
+    fn write(&self, folder: &Path, to: &Path) -> Result<()> {
+        for (path, content) in self.below(folder) {
+            let path = to.join(path);
+            path.parent().map(fs_err::create_dir_all).transpose()?;
+            fs_err::write(&path, content)?;
+            if content.starts_with(b"#!") {
+                fs_err::set_permissions(path, std::fs::Permissions::from_mode(0o755))?;
+            }
+        }
+        Ok(())
+    }
+}
 
 pub fn require_empty(dir: &Path) -> Result<(), Problem> {
     if dir.is_file() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
@@ -19,43 +61,22 @@ pub fn require_empty(dir: &Path) -> Result<(), Problem> {
 }
 
 pub fn write_task_template(to: &Path) -> Result<()> {
-    write_tree(&TASK_TEMPLATE, to)
-}
-
-fn bundled_names() -> Vec<String> {
-    PROFILES.dirs().map(|profile| profile.path().display().to_string()).collect()
+    Bundled::open()?.write(Path::new("task-template"), to)
 }
 
 /// Writes the profile with the datasets that it uses, so that the folder stands alone.
 pub fn write_bundled(name: &str, to: &Path) -> Result<()> {
+    let (bundled, profile) = (Bundled::open()?, Path::new("profiles").join(name));
     let unknown = || {
-        Problem::new(
-            format!("there is no ready profile `{name}`"),
-            format!("choose from {}", bundled_names().join(", ")),
-        )
+        let hint = format!("choose from {}", bundled.folders_in("profiles").join(", "));
+        Problem::new(format!("there is no ready profile `{name}`"), hint)
     };
-    let settings = PROFILES
-        .get_file(Path::new(name).join(PROFILE_FILE))
-        .and_then(|file| file.contents_utf8())
-        .ok_or_else(unknown)?;
-    write_tree(PROFILES.get_dir(name).ok_or_else(unknown)?, to)?;
-    for dataset in
-        DATASETS.dirs().filter(|dataset| settings.contains(&format!("datasets/{}/", dataset.path().display())))
-    {
-        write_tree(dataset, &to.join("datasets").join(dataset.path()))?;
-    }
-    Ok(fs_err::write(to.join(PROFILE_FILE), settings.replace("../../datasets/", "./datasets/"))?)
-}
-
-fn write_tree(dir: &Dir<'_>, to: &Path) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    fs_err::create_dir_all(to)?;
-    let inside = |path: &Path| to.join(path.file_name().unwrap_or_default());
-    for file in dir.files() {
-        fs_err::write(inside(file.path()), file.contents())?;
-        if file.contents().starts_with(b"#!") {
-            fs_err::set_permissions(inside(file.path()), std::fs::Permissions::from_mode(0o755))?;
+    let settings = str::from_utf8(bundled.0.get(&profile.join(PROFILE_FILE)).ok_or_else(unknown)?)?;
+    bundled.write(&profile, to)?;
+    for dataset in bundled.folders_in("datasets").iter().map(|name| format!("datasets/{name}/")) {
+        if settings.contains(&dataset) {
+            bundled.write(Path::new(&dataset), &to.join(&dataset))?;
         }
     }
-    dir.dirs().try_for_each(|inner| write_tree(inner, &inside(inner.path())))
+    Ok(fs_err::write(to.join(PROFILE_FILE), settings.replace("../../datasets/", "./datasets/"))?)
 }

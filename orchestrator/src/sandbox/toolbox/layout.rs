@@ -8,6 +8,7 @@ use anyhow::Result;
 use bytes::Bytes;
 
 use super::Pack;
+use super::program::blanked;
 use crate::sandbox::{Bundle, Mount};
 
 pub const DEFAULT_WORKDIR: &str = "/app";
@@ -58,8 +59,13 @@ impl Layout {
         let mut masks: Vec<_> = hidden.iter().filter(under_mount).filter(outermost).cloned().collect();
         masks.sort();
         masks.dedup();
+        // An install in /usr/local/bin would show the whole program.
+        let holds_program = |dir: &PathBuf| host.program.starts_with(dir);
+        if mounts.iter().any(|mount| holds_program(&mount.host)) && !masks.iter().any(holds_program) {
+            mounts.push(Mount::new(blanked(&host.program)?, &host.program));
+        }
         if with_trueup {
-            mounts.push(Mount::new(&host.program, TRUEUP_PATH));
+            mounts.push(Mount::new(blanked(&host.program)?, TRUEUP_PATH));
         }
 
         let bin = prefix.iter().map(|prefix| format!("{}/bin:", prefix.display())).collect::<String>();

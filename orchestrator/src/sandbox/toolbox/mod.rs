@@ -3,7 +3,9 @@
 mod install;
 mod layout;
 mod pack;
+mod program;
 
 pub use install::{install, install_packages};
 pub use layout::{DEFAULT_WORKDIR, Host, Layout, TRUEUP_PATH, skeleton};
 pub use pack::Pack;
+pub use program::{Withheld, copy_blanked};
