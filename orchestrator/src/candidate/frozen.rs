@@ -9,7 +9,7 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::Manifest;
-use crate::spec::Problem;
+use crate::spec::{Problem, is_litter};
 
 #[derive(Debug)]
 pub struct Frozen {
@@ -36,7 +36,12 @@ impl Frozen {
             return Ok(());
         }
         let now = if self.is_candidate {
-            Manifest::of_tree(&self.dir).map(|(manifest, oddities)| oddities.is_empty().then(|| manifest.digest()))
+            Manifest::of_tree(&self.dir).map(|(mut manifest, oddities)| {
+                if manifest.digest() != self.sha256 {
+                    manifest.drop_litter();
+                }
+                oddities.is_empty().then(|| manifest.digest())
+            })
         } else {
             Manifest::of_folder(&self.dir).map(|manifest| Some(manifest.digest()))
         };
@@ -55,5 +60,12 @@ impl Frozen {
             (entry.path(), state).hash(&mut hasher);
         }
         hasher.finish()
+    }
+}
+
+impl Manifest {
+    /// Looking at a frozen candidate in Finder or an editor is no change to it.
+    pub fn drop_litter(&mut self) {
+        self.files.retain(|path, _| !path.split('/').any(is_litter));
     }
 }

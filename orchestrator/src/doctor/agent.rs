@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Subject;
+use super::{Subject, line_ends};
 use crate::agent::Plan;
+use crate::candidate::source_files;
 use crate::propose::tune;
 use crate::spec::agent::AGENT_FILE;
 use crate::spec::{AgentSpec, Problem, Problems, Profile, Role, Surface, Yaml, closest, is_structured};
@@ -15,6 +16,7 @@ pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
         Some(command) => {
             AgentSpec::read(dir, false, problems);
             check_named_files(profile, "runner.command", command, "/agent", Some(dir), problems);
+            line_ends::check(dir, files, command, "/agent", problems);
         }
         None if dir.join(AGENT_FILE).exists() => drop(Plan::read(dir, &settings.models, problems)),
         None => {
@@ -29,6 +31,9 @@ pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
     check_scope(profile, dir, files, problems);
     match (&settings.proposer.command, &settings.proposer.tune) {
         (Some(command), _) => {
+            if let Some(own) = &settings.proposer.files {
+                line_ends::check(own, &source_files(own).unwrap_or_default().0, command, "/proposer", problems);
+            }
             check_named_files(
                 profile,
                 "proposer.command",

@@ -6,6 +6,7 @@ mod examine;
 mod experience;
 mod junit;
 mod leaks;
+mod line_ends;
 mod machine;
 mod models;
 mod splits;

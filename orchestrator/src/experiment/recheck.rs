@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::candidate::{Manifest, Offence, audit};
 use crate::journal::{Folder, History};
-use crate::spec::CandidateId;
+use crate::spec::{CandidateId, is_litter};
 
 #[derive(Serialize)]
 pub struct Rechecked {
@@ -19,14 +19,19 @@ pub struct Rechecked {
 
 pub fn recheck(folder: &Folder, history: &History) -> Result<Vec<Rechecked>> {
     let baseline_dir = folder.agent(CandidateId::BASELINE);
-    let baseline = Manifest::of_tree(&baseline_dir).map(|(manifest, _)| manifest).unwrap_or_default();
+    let mut baseline = Manifest::of_tree(&baseline_dir).map(|(manifest, _)| manifest).unwrap_or_default();
+    baseline.drop_litter();
     let baseline_whole = baseline.digest() == history.setup.baseline_sha256;
     let recheck_one = |(name, sha256): (CandidateId, &str)| {
         let recorded = history.candidates().find(|candidate| candidate.proposal.candidate == name);
         let mut faults = Vec::new();
         match audit(&baseline_dir, &baseline, &folder.agent(name), &[], &history.setup.scope) {
             Err(error) => faults.push(format!("cannot be read: {error:#}")),
-            Ok(now) => {
+            Ok(mut now) => {
+                if now.manifest.digest() != sha256 {
+                    now.manifest.drop_litter();
+                    now.offences.retain(|offence| !offence.path.split('/').any(is_litter));
+                }
                 if now.manifest.digest() != sha256 {
                     let stored = std::fs::read(folder.audit_file(name, "manifest.json")).unwrap_or_default();
                     let stored =

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Problem, Problems, Task, is_litter};
+use super::{Problem, Problems, Task, find_file, is_litter};
 
 /// The tasks in `folder` in name order, or the folder itself if it is a task. A bad task is a problem, never left out quietly.
 pub fn read_dataset(folder: &Path, problems: &mut Problems) -> Vec<Arc<Task>> {
@@ -24,7 +24,7 @@ pub fn read_tasks_below(folder: &Path, problems: &mut Problems) -> Vec<Arc<Task>
 
 /// A folder that lost its task.toml still counts, so that the loss is reported.
 fn is_task(dir: &Path) -> bool {
-    ["task.toml", "instruction.md", "tests/test.sh"].iter().any(|file| dir.join(file).exists())
+    ["task.toml", "instruction.md", "tests/test.sh"].iter().any(|file| find_file(&dir.join(file)).is_some())
 }
 
 fn task_dirs(folder: &Path) -> Result<Vec<PathBuf>, Problem> {

@@ -6,6 +6,9 @@ use super::agent::TOP_LEVEL_KEYS;
 use super::surface::{MODELS, PROMPT, SKILLS, SUBAGENTS};
 use super::{Problem, Problems, Surface, read_text};
 
+const MAX_RULES: usize = 1000;
+const MAX_COLONS_IN_A_LABEL: usize = 20;
+
 /// What a label means when it quotes no path or key.
 const WORDS: [(&[&str], &[&str]); 6] = [
     (&["prompt", "instruction"], PROMPT),
@@ -36,7 +39,13 @@ impl Ethos {
     pub fn read(path: &Path, problems: &mut Problems) -> Option<Self> {
         let text = problems.keep(read_text(path))?;
         let mut scope: Vec<ScopeLine> = Vec::new();
-        for (line, bullet) in scope_bullets(&text) {
+        let bullets = scope_bullets(&text);
+        if bullets.len() > MAX_RULES {
+            let cause = format!("Change Scope has more than {MAX_RULES} rules");
+            problems.push(Problem::new(cause, "name folders or patterns in place of single files").in_file(path));
+            return None;
+        }
+        for (line, bullet) in bullets {
             let Some((label, allowed)) = read_bullet(&bullet) else {
                 let hint = "write it as `- LABEL: yes`, `- LABEL: no` or `- LABEL: with-approval`";
                 let cause = format!("this Change Scope line cannot be read: {bullet}");
@@ -60,13 +69,20 @@ impl Ethos {
 /// The section's list items with their line numbers. An item may wrap onto indented lines.
 fn scope_bullets(text: &str) -> Vec<(usize, String)> {
     let mut bullets: Vec<(usize, String)> = Vec::new();
-    let (mut in_scope, mut in_bullet) = (false, false);
-    for (index, line) in text.lines().enumerate() {
+    let (mut scope_level, mut in_bullet, mut in_code) = (None, false, false);
+    let lines: Vec<&str> = text.split(['\n', '\r']).collect();
+    for (index, line) in lines.iter().enumerate() {
         let trimmed = line.trim();
-        if trimmed.starts_with("##") && !trimmed.starts_with("###") {
-            in_scope = trimmed.trim_matches(['#', ' ', ':', '*']).eq_ignore_ascii_case("change scope");
+        in_code ^= trimmed.starts_with("```") && trimmed.matches("```").count() == 1;
+        let heading = heading_level(trimmed, lines.get(index + 1).map_or("", |next| next.trim()));
+        match heading {
+            Some(level) if names_the_scope(trimmed) => scope_level = Some(level),
+            // A `#` in a block of code starts a comment.
+            Some(level) if !in_code => drop(scope_level.take_if(|own| level <= *own)),
+            _ => {}
         }
-        let item = ["- ", "* ", "+ "].iter().find_map(|mark| trimmed.strip_prefix(mark));
+        let in_scope = scope_level.is_some() && !trimmed.starts_with('#');
+        let item = trimmed.strip_prefix(['-', '*', '+', '•']).filter(|rest| rest.starts_with(char::is_whitespace));
         let numbered = trimmed.split_once(". ").filter(|(number, _)| number.parse::<u32>().is_ok());
         let tight = trimmed.strip_prefix('-').filter(|rest| !rest.starts_with('-'));
         match (item.or(numbered.map(|(_, rest)| rest)).or(tight), bullets.last_mut()) {
@@ -88,19 +104,40 @@ fn scope_bullets(text: &str) -> Vec<(usize, String)> {
     bullets
 }
 
+/// For a heading with `#` before it or a line under it. A bold line counts as the lowest level, if it names the scope.
+fn heading_level(line: &str, next: &str) -> Option<usize> {
+    let is_title = line.starts_with(char::is_alphabetic) && !line.contains(':');
+    let is_underlined = |mark| is_title && next.len() >= 3 && next.chars().all(|letter| letter == mark);
+    match line.len() - line.trim_start_matches('#').len() {
+        0 if is_underlined('=') => Some(1),
+        0 if is_underlined('-') => Some(2),
+        0 => (line.starts_with("**") && names_the_scope(line)).then_some(6),
+        level => Some(level),
+    }
+}
+
+/// Numbers, emphasis and the kind of space do not count.
+fn names_the_scope(heading: &str) -> bool {
+    heading.chars().filter(|letter| letter.is_alphabetic()).flat_map(char::to_lowercase).eq("changescope".chars())
+}
+
 fn is_table_rule(line: &str) -> bool {
     line.starts_with('|') && line.split('|').any(|cell| read_answer(cell).is_some())
 }
 
 /// The label may hold colons, and a reason may follow the answer.
 fn read_bullet(bullet: &str) -> Option<(&str, bool)> {
-    bullet.match_indices(':').find_map(|(colon, _)| {
+    bullet.match_indices(':').take(MAX_COLONS_IN_A_LABEL).find_map(|(colon, _)| {
         read_answer(&bullet[colon + 1..]).map(|allowed| (bullet[..colon].trim_matches([' ', '*', '_']), allowed))
     })
 }
 
 fn read_answer(text: &str) -> Option<bool> {
-    let text = text.to_lowercase().replace(['*', '`', '_'], "").replace("with approval", "with-approval");
+    let text = text
+        .to_lowercase()
+        .replace(['*', '`', '_'], "")
+        .replace('\u{a0}', " ")
+        .replace("with approval", "with-approval");
     let answers = [("yes", true), ("no", false), ("with-approval", false)];
     let (rest, allowed) =
         answers.iter().find_map(|(word, allowed)| Some((text.trim().strip_prefix(word)?, *allowed)))?;

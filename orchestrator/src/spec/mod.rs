@@ -20,6 +20,7 @@ mod text;
 mod tune;
 mod variables;
 mod yaml;
+mod yaml_load;
 
 pub use agent::AgentSpec;
 pub use config::RunConfig;
@@ -36,7 +37,7 @@ pub use settings::{Collector, Proposer, Runner, SandboxKind, SessionSpec, Settin
 pub use source::{GitSource, Source, resolve};
 pub use surface::{Scope, Surface, is_structured};
 pub use task::{Artifact, Environment, Image, Network, Stage, TOOLBOX_IMAGE, Task};
-pub use text::{is_litter, line_at, read_text, read_text_up_to};
+pub use text::{find_file, is_litter, line_at, read_text, read_text_up_to};
 pub use tune::{Domain, Tunable, TuneSpec};
 pub use variables::{HostVariables, WITHHELD, conceal};
 pub use yaml::Yaml;

@@ -8,7 +8,7 @@ use yaml_serde::Value;
 
 use super::{
     AgentSpec, Ethos, HostVariables, Problem, Problems, Role, RunConfig, Scope, Settings, Source, Split, Task, Yaml,
-    read_dataset, resolve,
+    find_file, read_dataset, resolve,
 };
 
 pub const PROFILE_FILE: &str = "optimizer.yaml";
@@ -35,11 +35,11 @@ impl Profile {
         let hint = "pass --profile, or write one with `trueup init DIR`";
         let Some(given) = given else {
             let here = std::env::current_dir().unwrap_or_default();
-            let nearest = here.ancestors().map(|dir| dir.join(PROFILE_FILE)).find(|path| path.is_file());
+            let nearest = here.ancestors().find_map(|dir| find_file(&dir.join(PROFILE_FILE)));
             return nearest.ok_or_else(|| Problem::new(format!("no {PROFILE_FILE} here or in a folder above"), hint));
         };
         let path = if given.is_dir() { given.join(PROFILE_FILE) } else { given.to_owned() };
-        if path.is_file() { Ok(path) } else { Err(Problem::new("does not exist", hint).in_file(path)) }
+        find_file(&path).ok_or_else(|| Problem::new("does not exist", hint).in_file(path))
     }
 
     /// Reads as much as can be read. With errors in `problems`, the profile is good only for finding more of them.
@@ -56,7 +56,7 @@ impl Profile {
 
         let source = Source::parse(settings.agent_source.as_deref().unwrap_or("."), &dir)
             .map_err(|cause| yaml.problem("agent_source", cause, "write it as URL[@ref][#subfolder]"));
-        let usual_ethos = ["ETHOS.md", "README.md"].map(|name| dir.join(name)).into_iter().find(|path| path.is_file());
+        let usual_ethos = ["ETHOS.md", "README.md"].iter().find_map(|name| find_file(&dir.join(name)));
         let ethos = settings.ethos.clone().or(usual_ethos).and_then(|path| Ethos::read(&path, problems));
         let scoped = ethos.as_ref().filter(|ethos| !ethos.scope.is_empty());
         let pinned = scoped.map(|ethos| ethos.surfaces(false)).unwrap_or_default();
@@ -114,7 +114,7 @@ impl Profile {
 }
 
 fn config_layers(profile: &Yaml, dir: &Path, given: Option<&Path>, problems: &mut Problems) -> Vec<Yaml> {
-    let beside = Some(dir.join(CONFIG_FILE)).filter(|path| path.is_file());
+    let beside = find_file(&dir.join(CONFIG_FILE));
     let own = profile.section("experiment_config").and_then(|section| match &section.value {
         Value::Null => None,
         Value::String(path) => Some(Yaml::read(&resolve(path, dir))),

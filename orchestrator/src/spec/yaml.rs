@@ -7,7 +7,10 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, 
 use serde_path_to_error::Segment;
 use yaml_serde::Value;
 
-use super::{Problem, Problems, closest, read_text};
+use super::{Problem, Problems, closest, read_text, yaml_load};
+
+/// Each costs another reading of the file.
+const MOST_UNKNOWN_KEYS: usize = 20;
 
 /// Spellings from earlier NeMo releases, with what replaced them.
 const RENAMED: [(&str, &str); 9] = [
@@ -34,8 +37,7 @@ pub struct Yaml {
 impl Yaml {
     pub fn read(path: &Path) -> Result<Self, Problem> {
         let text = read_text(path)?;
-        let parsed = yaml_serde::from_str::<Value>(&text).and_then(|mut value| value.apply_merge().map(|()| value));
-        let value = parsed.map_err(|error| {
+        let value = yaml_load::load(&text).map_err(|error| {
             Problem::new(format!("is not valid YAML: {error}"), "check the indentation, brackets and quotes there")
                 .in_file(path)
                 .on_line(error.location().map(|location| location.line()))
@@ -70,7 +72,9 @@ impl Yaml {
             problems.push(self.place(Problem::new(cause, "write it as `key: value` lines"), &[]));
             return None;
         }
-        loop {
+        // As in Compose, a top-level key that starts with `x-` is a place to define anchors.
+        self.value.as_mapping_mut()?.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("x-")));
+        for _ in 0..MOST_UNKNOWN_KEYS {
             let error = match serde_path_to_error::deserialize(self.value.clone()) {
                 Ok(parsed) => return Some(parsed),
                 Err(error) => error,
@@ -92,9 +96,10 @@ impl Yaml {
             };
             problems.push(self.place(problem, &keys));
             if !can_go_on {
-                return None;
+                break;
             }
         }
+        None
     }
 
     fn rekey(&mut self, keys: &[String], meant: Option<&str>) -> Option<()> {

@@ -11,6 +11,9 @@ use trueup_verifier::mesh::{Mesh, is_mesh_file};
 use crate::cli::terminal::{Exit, note, say, say_json};
 use crate::spec::Problem;
 
+/// In millimetres. A mesh file does not say which unit it is in.
+const UNITS: [(f64, &str); 3] = [(1000.0, "metres"), (25.4, "inches"), (10.0, "centimetres")];
+
 /// Measures the intersection over union of two solids, where they stand
 #[derive(clap::Args)]
 #[command(after_help = "Example: trueup verify iou mug.stl mug.FCStd --details")]
@@ -45,6 +48,12 @@ pub fn run(args: Args) -> Result<Exit> {
     let overlap = iou::compare(&reference, &candidate).map_err(blame)?;
     if overlap.error > iou::TARGET_ERROR {
         note(format!("warning: these solids are too fine to measure within {}; mind the error", iou::TARGET_ERROR));
+    }
+    let ratio = (overlap.candidate_volume / overlap.reference_volume).cbrt();
+    let is_near = |factor: f64| [ratio / factor, ratio * factor].iter().any(|near| (0.8..1.25).contains(near));
+    if let Some((factor, unit)) = UNITS.into_iter().find(|(factor, _)| is_near(*factor)) {
+        let smaller = if ratio < 1.0 { &args.candidate } else { &args.reference }.display();
+        note(format!("warning: {smaller} is about {factor} times smaller; if it is in {unit}, export it in mm"));
     }
     if !args.json {
         say(format!("IoU {:.4} ± {:.4}", overlap.iou, (overlap.error * 1e4).ceil() / 1e4));
