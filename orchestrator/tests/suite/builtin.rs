@@ -256,7 +256,7 @@ fn doctor_names_each_setting_that_cannot_be_honoured() {
         interrupt_on: {execute: true}
         subagents:
           - {name: far, description: Remote, graph_id: g}
-          - {name: dear, description: Dear, system_prompt: Hi, model: 'openai:dearer', response_format: {pattern: a}}
+          - {name: dear, description: Dear, system_prompt: Hi, model: 'openai:dearer', response_format: {$ref: 'other.json'}}
 mcp: {servers: {old: {transport: sse, url: 'http://127.0.0.1:1'}}}
 skills: {paths: [../outside, missing]}
 telemetry: {atof: {enabled: true}}
@@ -268,7 +268,7 @@ telemetry: {atof: {enabled: true}}
         "interrupt_on` waits",
         "is a remote subagent",
         "subagents.1.model`",
-        "uses `pattern`",
+        "is no JSON Schema",
         "old.transport`",
         "leads out",
         "names missing",

@@ -177,9 +177,9 @@ impl Notes<'_> {
                     "add it to the profile's `models`, under a name of your own",
                 );
             }
-            for keyword in subagent.response_format.iter().flat_map(schema::unchecked) {
-                let what = format!("uses `{keyword}`, which the model is told of but trueup does not check");
-                self.warn(&format!("{key}.response_format"), &what, "docs/models.md lists the rules that are checked");
+            if let Some(fault) = subagent.response_format.as_ref().and_then(schema::fault) {
+                let hint = "correct it; a `$ref` may point only inside the schema";
+                self.refuse(&format!("{key}.response_format"), &format!("is no JSON Schema: {fault}"), hint);
             }
             let skills = self.skills(&format!("{key}.skills"), &subagent.skills, workspace);
             subagents.push((subagent, skills));
