@@ -39,6 +39,8 @@ pub(super) struct Call {
     hides_usage: bool,
     /// Set while the provider may be working, and so charging.
     sent: Option<Instant>,
+    /// When the stream's latest event came.
+    heard: Option<Instant>,
     assembly: Assembly,
 }
 
@@ -63,6 +65,7 @@ impl Call {
             hash,
             hides_usage,
             sent: None,
+            heard: None,
             assembly: Assembly::new(wire),
         }
     }
@@ -92,7 +95,7 @@ impl Call {
             }
             None => {
                 let mut readings = meter.readings();
-                let silent_since = self.sent.filter(|_| respond.is_some());
+                let silent_since = self.sent.map(|sent| self.heard.map_or(sent, |heard| heard.max(sent)));
                 readings.silent_since = readings.silent_since.into_iter().chain(silent_since).min();
                 drop(readings);
                 self.record(&self.assembly.reply(), false);
@@ -172,12 +175,15 @@ impl Call {
         let (out, body) = futures::channel::mpsc::unbounded::<Result<Bytes, Infallible>>();
         let mut body = Some(body);
         self.assembly = Assembly::new(self.wire);
+        let mut is_done = false;
         while let Some(Ok(mut event)) = events.next().await {
+            self.heard = Some(Instant::now());
             event.data = event.data.map(|data| self.provider.scrub(data));
             let data = event.data.as_deref().unwrap_or_default();
             let parsed: Value = serde_json::from_str(data).unwrap_or_default();
             self.assembly.push(&parsed);
-            self.assembly.is_complete |= data == "[DONE]";
+            is_done |= data == "[DONE]";
+            self.assembly.is_complete |= is_done;
             if body.is_some() && self.assembly.error.as_ref().is_some_and(failure::is_providers) {
                 break;
             }
@@ -198,6 +204,10 @@ impl Call {
         };
         if body.is_none() {
             self.record(&self.assembly.reply(), self.assembly.is_complete && self.assembly.error.is_none());
+        }
+        // The answer is whole, and a caller that insists on the last word must not fail for the lack of it.
+        if self.wire == Wire::Chat && self.assembly.is_complete && self.assembly.error.is_none() && !is_done {
+            let _ = out.unbounded_send(Ok(Bytes::from_static(b"data: [DONE]\n\n")));
         }
         setback
     }

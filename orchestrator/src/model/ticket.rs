@@ -84,7 +84,7 @@ pub(super) struct Readings {
     pub unanswered: BTreeMap<u64, String>,
     pub fault: Option<Fault>,
     pub delay: Duration,
-    /// When the oldest call was sent that had got no answer at all by the time that the ticket closed.
+    /// Since when the provider had said nothing to a call that was still open when the ticket closed.
     pub silent_since: Option<Instant>,
     log: Option<PathBuf>,
 }
@@ -182,7 +182,7 @@ impl Ticket {
         self.meter.readings().delay
     }
 
-    /// After `close`: whether a call that was sent before `time` never got the first byte of an answer.
+    /// After `close`: whether the provider fell silent on a call before `time`, at its start or midway.
     pub fn hung_before(&self, time: Instant) -> bool {
         self.meter.readings().silent_since.is_some_and(|sent| sent < time)
     }

@@ -20,6 +20,8 @@ pub enum Error {
     Unconfined(String),
     #[error("the simulation needs `{0}` beside freecadcmd; run `trueup setup`, or install Gmsh and CalculiX")]
     MissingProgram(String),
+    #[error("FreeCAD {0}, so the model was not measured; check the machine's memory, and grade it again")]
+    Interrupted(&'static str),
     #[error("{}: {why}", path.display())]
     File { path: PathBuf, why: String },
 }

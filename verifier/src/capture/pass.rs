@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -17,8 +16,9 @@ use crate::mesh::Mesh;
 const MOST_BYTES: u64 = 512 << 20;
 const STEP_CPU_SECONDS: u32 = 120;
 const PROBE_CPU_SECONDS: u32 = 30;
-/// Under Harbor's default of 600 s for a verifier, so that a slow model is scored and not taken for a broken grader.
-const PASS_LIMIT: Duration = Duration::from_secs(420);
+/// For all steps together. Under Harbor's default of 600 s for a verifier, so that a slow model is scored and not taken
+/// for a broken grader. No limit on a model is in wall time, which a busy machine would turn against it.
+const PASS_CPU_SECONDS: u32 = 420;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Format {
@@ -61,14 +61,13 @@ pub struct Pass {
     file: PathBuf,
     setup: Setup,
     session: Option<Session>,
-    deadline: Instant,
+    cpu_used: f64,
 }
 
 impl Pass {
     /// Reopens `file` in a fresh FreeCAD and rebuilds every object.
     pub fn open(file: &Path, setup: &Setup) -> Result<Measured<(Self, Model)>, Error> {
-        let deadline = Instant::now() + PASS_LIMIT;
-        let mut pass = Self { file: file.to_owned(), setup: setup.clone(), session: None, deadline };
+        let mut pass = Self { file: file.to_owned(), setup: setup.clone(), session: None, cpu_used: 0.0 };
         Ok(pass.reopen()?.map(|model| (pass, model)))
     }
 
@@ -115,8 +114,9 @@ impl Pass {
     }
 
     fn call<T: DeserializeOwned>(&mut self, request: &Value, cpu_seconds: u32) -> Result<Measured<T>, Error> {
-        if Instant::now() >= self.deadline {
-            return Ok(Err(format!("the model used up its {} s in FreeCAD", PASS_LIMIT.as_secs())));
+        let cpu_left = PASS_CPU_SECONDS.saturating_sub(self.cpu_used as u32);
+        if cpu_left == 0 {
+            return Ok(Err(format!("the model used up its {PASS_CPU_SECONDS} CPU seconds in FreeCAD")));
         }
         if !self.session.as_ref().is_some_and(|session| session.process.is_sound)
             && let Err(why) = self.reopen()?
@@ -124,7 +124,7 @@ impl Pass {
             return Ok(Err(why));
         }
         self.session.as_mut().map_or(Ok(Err("FreeCAD crashed".into())), |session| {
-            session.process.call(request, cpu_seconds, self.deadline)
+            session.process.call(request, cpu_seconds.min(cpu_left), &mut self.cpu_used)
         })
     }
 
@@ -140,7 +140,7 @@ impl Pass {
         fs::write(scratch.path().join(name), bytes).map_err(Error::io(scratch.path()))?;
         let mut process = Process::start(scratch.path(), &self.setup.hidden)?;
         let request = json!({"request": "open", "path": scratch.path().join(name), "exclude": self.setup.exclude});
-        let opened = process.call::<Model>(&request, STEP_CPU_SECONDS, self.deadline)?;
+        let opened = process.call::<Model>(&request, STEP_CPU_SECONDS, &mut self.cpu_used)?;
         let model = opened.map(|model| Model { freecad: process.version.clone(), ..model });
         self.session = model.is_ok().then_some(Session { process, scratch });
         Ok(model.map_err(|why| format!("it does not open and rebuild: {why}")))

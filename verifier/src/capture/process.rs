@@ -1,11 +1,11 @@
 //! A confined `freecadcmd` that answers requests.
 
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -33,6 +33,10 @@ const SCRIPTS: [(&str, &str); 8] = scripts!(
 const START: &str =
     "import sys; sys.path.insert(0, '.'); from freecad_pass import serve; sys.path.pop(0); serve.main()";
 const START_LIMIT: Duration = Duration::from_secs(120);
+/// For a FreeCAD that uses no CPU time, as when it was stopped. In a trial the verifier's own limit comes first.
+const SILENCE_LIMIT: Duration = Duration::from_secs(3600);
+/// The unit of the times in /proc.
+const TICKS_A_SECOND: f64 = 100.0;
 const READY: &str = "trueup-ready ";
 const LOG: &str = "freecad.log";
 
@@ -94,27 +98,44 @@ impl Process {
         Ok(process)
     }
 
+    /// Adds the CPU seconds that it took to `cpu_used`.
     pub fn call<T: DeserializeOwned>(
         &mut self,
         request: &Value,
         cpu_seconds: u32,
-        deadline: Instant,
+        cpu_used: &mut f64,
     ) -> Result<Measured<T>, Error> {
+        let before = self.cpu_seconds();
         if let Some(stdin) = &mut self.child.stdin {
             // A broken pipe shows below, as a reply that never comes.
             let _ = stdin.write_all(format!("[{request}, {cpu_seconds}]\n").as_bytes());
         }
-        let left = deadline.saturating_duration_since(Instant::now());
-        let why = match self.lines.recv_timeout(left).map(|line| serde_json::from_str(&line)) {
+        let reply = self.lines.recv_timeout(SILENCE_LIMIT);
+        *cpu_used += (self.cpu_seconds() - before).max(0.0);
+        let why = match reply.map(|line| serde_json::from_str(&line)) {
             Ok(Ok(Reply::Done(value))) => return Ok(Ok(value)),
             Ok(Ok(Reply::Failed(why))) => return Ok(Err(why)),
             Ok(Ok(Reply::Missing(program))) => return Err(Error::MissingProgram(program)),
             Ok(Err(error)) => format!("FreeCAD gave an unreadable answer ({error})"),
-            Err(RecvTimeoutError::Timeout) => "FreeCAD was still busy when time ran out".to_owned(),
+            Err(RecvTimeoutError::Timeout) => return Err(Error::Interrupted("gave no answer for an hour")),
+            Err(RecvTimeoutError::Disconnected) if self.was_killed() => return Err(Error::Interrupted("was killed")),
             Err(RecvTimeoutError::Disconnected) => format!("FreeCAD crashed, or used over {cpu_seconds} CPU seconds"),
         };
         self.is_sound = false;
         Ok(Err(why))
+    }
+
+    /// Its own and its ended children's: the 14th to 17th fields, which follow the name in brackets.
+    fn cpu_seconds(&self) -> f64 {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap_or_default();
+        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        fields.skip(11).take(4).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_A_SECOND
+    }
+
+    /// By a signal that neither a crash nor the CPU limit sends.
+    fn was_killed(&mut self) -> bool {
+        let signal = self.child.wait().ok().and_then(|status| status.signal());
+        [Signal::KILL, Signal::TERM].iter().any(|outside| Some(outside.as_raw()) == signal)
     }
 }
 

@@ -18,5 +18,5 @@ mod voxels;
 
 pub use distance::{Distances, SurfaceDistance, surface_distance};
 pub use error::{Hole, IouError, Side};
-pub use overlap::{Overlap, TARGET_ERROR, compare};
+pub use overlap::{Overlap, TARGET_ERROR, assured, compare};
 pub use pieces::{Piece, Pieces, largest_pieces};

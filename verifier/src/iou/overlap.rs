@@ -45,6 +45,11 @@ pub struct Overlap {
     pub surplus_volume: f64,
 }
 
+/// The IoU to grade by. Error beyond the target counts against it, so that a solid gains nothing by being hard to measure.
+pub fn assured(iou: f64, error: f64) -> f64 {
+    (iou - (error - TARGET_ERROR).max(0.0)).max(0.0)
+}
+
 impl Overlap {
     pub(super) fn of(reference_volume: f64, candidate_volume: f64, shared_volume: f64) -> Self {
         // Summing in another order changes the last digits, which must not keep equal solids from scoring 1.

@@ -40,7 +40,7 @@ impl Fidelity {
         let (wanted, made) = (reference.bounds(), candidate.bounds());
         let beyond = (0..3).flat_map(|axis| [wanted.min[axis] - made.min[axis], made.max[axis] - wanted.max[axis]]);
         Ok(Self {
-            iou: overlap.iou,
+            iou: iou::assured(overlap.iou, overlap.error),
             missing: overlap.missing_volume / overlap.reference_volume,
             surplus: overlap.surplus_volume / overlap.reference_volume,
             missing_piece: pieces.missing,

@@ -28,6 +28,9 @@ impl Error {
 }
 
 pub(super) fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    if fs::metadata(path).is_ok_and(|file| file.len() > 16 << 20) {
+        return Err(Error::file(path, "it is larger than 16 MiB; move the bulk of it to a file of its own"));
+    }
     let text = fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
     toml::from_str(&text).map_err(|error| Error::file(path, error.to_string().trim_end()))
 }

@@ -59,7 +59,11 @@ pub(super) fn run_entrypoint(script: &Path, settings: &TaskSettings, folders: &F
     let broken = |why: String| Error::Command { command: script.display().to_string(), why };
     let path = absolute(folders.tests.join(script)).map_err(|error| Error::file(script, error))?;
     // Files lose their executable bit on the way to the verifier.
-    let interpreter = if script.extension().is_some_and(|extension| extension == "py") { "python3" } else { "bash" };
+    let interpreter = if script.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("py")) {
+        "python3"
+    } else {
+        "bash"
+    };
     let output = run(&[Path::new(interpreter), &path], folders).map_err(|e| broken(format!("did not start: {e}")))?;
     if !output.status.success() {
         return Err(broken(format!("ended with {}: {}", output.status, last_line(&output.stderr))));
