@@ -11,6 +11,7 @@ use super::authored::add_metric;
 use super::repair::send_back;
 use super::replay::{allowance, apply};
 use super::spending::unrecorded_calls;
+use super::stale::set_aside;
 use crate::agent::Agent;
 use crate::candidate::{Frozen, Manifest};
 use crate::doctor::Experience;
@@ -20,7 +21,7 @@ use crate::model::Fault;
 use crate::propose::Workshop;
 use crate::sandbox::cache::Lock;
 use crate::search::{Allowance, Search, Step, check_range};
-use crate::spec::{CandidateId, Problem, Profile};
+use crate::spec::{CandidateId, Metric, Problem, Profile};
 use crate::trial::{Assignment, Attempt, Bench, trial_seed};
 
 const PROPOSAL_TRIES: usize = 3;
@@ -56,6 +57,8 @@ impl Experiment {
         progress: &mut dyn Progress,
     ) -> Result<Status> {
         if let Some(stop) = self.history.stop() {
+            // The run is over, whether or not the engine answers.
+            let _ = self.bench.backend.sweep().await;
             return Ok(stop.status);
         }
         let (mut tasks, bench) = (Running::new(), self.bench.clone());
@@ -63,6 +66,8 @@ impl Experiment {
         let driven = driven.and(self.record_calls(progress));
         tasks.shutdown().await;
         bench.backend.settle().await;
+        // The engine may have been still making a killed run's container when this one began.
+        let _ = bench.backend.sweep().await;
         let _ = std::fs::remove_dir_all(self.folder.scratch());
 
         let standings = self.search.standings(&self.allowance());
@@ -163,6 +168,7 @@ impl Experiment {
         let mut built = self.build(proposal, progress).await;
         for _ in 1..PROPOSAL_TRIES {
             if built.is_err() && self.bench.gateway.check().is_ok() {
+                self.bench.await_backend().await;
                 built = self.build(proposal, progress).await;
             }
         }
@@ -172,6 +178,7 @@ impl Experiment {
             Err(error) if Fault::is_budget(&error) => return Ok(()),
             built => built.with_context(|| format!("cannot build {}", proposal.candidate))?,
         };
+        set_aside(&self.folder, &candidate)?;
         let frozen = Frozen::candidate(self.folder.agent(proposal.candidate), candidate.sha256.clone());
         self.candidates.insert(proposal.candidate, Arc::new(frozen));
         self.record(Event::Proposed(Box::new(candidate)), progress)
@@ -201,17 +208,25 @@ impl Experiment {
         left.min(allowance.affordable_trials.unwrap_or(left)) > 1
     }
 
-    fn conclude(&mut self, key: TrialKey, attempts: Vec<Attempt>, progress: &mut dyn Progress) -> Result<()> {
-        let ungradable = attempts.iter().all(|attempt| attempt.result.ungradable);
+    /// A reward outside its range is never scored. From `agent-0` it is a mistake in the profile, and stops the run.
+    fn check_ranges(&self, candidate: CandidateId, Attempt { dir, result }: &mut Attempt) -> Result<(), Problem> {
+        let fault = |metric: &Metric| check_range(metric, *result.rewards.get(&metric.name)?).err();
+        let Some(cause) = self.profile.config.metrics().find_map(fault) else { return Ok(()) };
+        if candidate == CandidateId::BASELINE {
+            return Err(Problem::new(cause, "correct the config or the verifier, and start a new run").in_file(dir));
+        }
+        (result.outcome, result.ungradable, result.reason) = (Outcome::HarnessFailed, true, Some(cause));
+        result.rewards.clear();
+        Ok(())
+    }
+
+    fn conclude(&mut self, key: TrialKey, mut attempts: Vec<Attempt>, progress: &mut dyn Progress) -> Result<()> {
+        let was_graded = attempts.last().is_some_and(|last| last.result.outcome != Outcome::HarnessFailed);
+        attempts.iter_mut().try_for_each(|attempt| self.check_ranges(key.candidate, attempt))?;
+        let ungradable = was_graded || attempts.iter().all(|attempt| attempt.result.ungradable);
         let failure = attempts.last().filter(|last| last.result.outcome == Outcome::HarnessFailed);
         let failure = failure.map(|last| (last.dir.clone(), last.result.reason.clone().unwrap_or_default()));
         for Attempt { dir, result } in attempts {
-            for metric in self.profile.config.metrics() {
-                let checked = result.rewards.get(&metric.name).map_or(Ok(()), |value| check_range(metric, *value));
-                checked.map_err(|cause| {
-                    Problem::new(cause, "correct the config or the verifier, and start a new run").in_file(&dir)
-                })?;
-            }
             let dir = dir.strip_prefix(&self.folder.0)?.to_owned();
             self.record(Event::TrialEnded(Trial { key, dir, result }), progress)?;
         }

@@ -10,6 +10,7 @@ mod regrade;
 mod repair;
 mod replay;
 mod spending;
+mod stale;
 mod stored;
 
 pub use driver::{Experiment, Progress};

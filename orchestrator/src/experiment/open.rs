@@ -16,7 +16,7 @@ use crate::candidate::{Frozen, Manifest, copy_source, source_files};
 use crate::doctor::{Experience, Subject};
 use crate::insight::Suite;
 use crate::journal::{
-    Caveat, Event, Folder, History, Journal, ModelCall, Setup, fresh_dir, sync_tree, write_json, write_whole,
+    Caveat, Event, Folder, History, Journal, ModelCall, Setup, Status, fresh_dir, sync_tree, write_json, write_whole,
 };
 use crate::sandbox::Backend;
 use crate::sandbox::cache::Lock;
@@ -51,6 +51,11 @@ impl Experiment {
         let profile = &subject.profile;
         let lock = claim(&folder).await?;
         let (mut journal, earlier) = Journal::open(&folder.journal())?;
+        if earlier.is_none() && folder.0.join("results").exists() {
+            // Nothing says which agent and tasks those trials were of.
+            let hint = "restore the journal from a copy, or start a new experiment with another -o";
+            return Err(Problem::new("holds trials, but its journal is empty", hint).in_file(&folder.0).into());
+        }
         fs_err::create_dir_all(folder.0.join("agents"))?;
         let seed = seed.or(earlier.as_ref().map(|history| history.setup.seed)).unwrap_or(0);
         let baseline_dir = folder.agent(CandidateId::BASELINE);
@@ -71,7 +76,7 @@ impl Experiment {
         let mut history = match earlier {
             Some(mut history) => {
                 refuse_changes(&history.setup.inputs, &inputs).map_err(|problem| problem.in_file(&folder.0))?;
-                if !history.stop().is_some_and(|stop| stop.standings.finished) {
+                if !history.stop().is_some_and(|stop| stop.status == Status::Completed) {
                     history.add(journal.append(Event::Resumed { budget, n_attempts })?);
                     if let Some(spent) = unrecorded_calls(&folder, &history) {
                         history.add(journal.append(spent)?);
@@ -137,7 +142,8 @@ impl Experiment {
 /// Takes the folder's lock, unless it is someone else's folder or another run's.
 pub async fn claim(folder: &Folder) -> Result<Lock> {
     let refuse = |cause: &str, hint: &str| Problem::new(cause, hint).in_file(&folder.0);
-    if !folder.journal().exists() && holds_files(&folder.0) {
+    // In this order, since another run may be writing its first files just now.
+    if holds_files(&folder.0) && !folder.journal().exists() {
         return Err(refuse("is not empty, and is not an experiment", "give -o a new or empty folder").into());
     }
     // `status` holds the lock for an instant, to see whether a run does.

@@ -8,6 +8,7 @@ mod iou;
 mod judged;
 mod metering;
 mod needs;
+mod outage;
 mod record;
 mod rewards;
 mod syntax;

@@ -81,10 +81,11 @@ fn handle(descriptors: [OwnedFd; 4], sidecar: &[Pid]) -> Result<Option<(Pid, Chi
         Request::Unpack => Box::new(move || unpack(stdin)),
         Request::Pack(path) => Box::new(move || pack(Path::new(&path), stdout)),
     };
-    std::thread::Builder::new().spawn(move || {
-        let failed = transfer().inspect_err(|error| drop(writeln!(&stderr, "{error}"))).is_err();
-        answer(reply, failed.into());
-    })?;
+    // At the process limit there may be no thread to be had. That fails the request, and not the sandbox.
+    let _ = std::thread::Builder::new().spawn(move || {
+        let failed = transfer().map_err(anyhow::Error::from).inspect_err(|error| drop(writeln!(&stderr, "{error:#}")));
+        answer(reply, failed.is_err().into());
+    });
     Ok(None)
 }
 

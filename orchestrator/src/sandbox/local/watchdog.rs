@@ -6,19 +6,29 @@ use rustix::process::{Pid, Signal};
 
 pub const PERIOD: Duration = Duration::from_millis(50);
 
+/// A process's memory, and the part of it that is its own when it shares pages with others.
+const RESIDENT: [&str; 3] = ["RssAnon:", "RssShmem:", "VmSwap:"];
+const PROPORTIONAL: [&str; 3] = ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"];
+
 pub fn enforce(memory_mb: u64, processes: u32, sidecar: &[Pid]) {
-    let pids = others();
-    if pids.len() > processes as usize {
+    let (mut threads, mut resident) = (0, Vec::new());
+    for pid in others() {
+        let status = read(pid, "status");
+        threads += sum_of(&status, &["Threads:"]).unwrap_or(0);
+        resident.push((sum_of(&status, &RESIDENT).unwrap_or(0), pid));
+    }
+    // Threads count, as in a cgroup.
+    if threads > processes.into() {
         return kill_all_but(sidecar);
     }
-    let use_of = |file, field| pids.iter().map(move |pid| (kilobytes(*pid, file, field), *pid));
-    let over = |file, field| use_of(file, field).map(|(used, _)| used).sum::<u64>() > memory_mb * 1024;
-    // The first figure is cheap, and counts pages twice that forked processes share. The second does not.
-    if over("status", "RssAnon:")
-        && over("smaps_rollup", "Pss_Anon:")
-        && let Some((_, largest)) = use_of("status", "RssAnon:").max_by_key(|(used, _)| *used)
+    let limit = memory_mb.saturating_mul(1024);
+    // The cheap figure counts shared pages twice. It stands where a process keeps the exact one to itself.
+    let exact = |(cheap, pid): &(u64, Pid)| sum_of(&read(*pid, "smaps_rollup"), &PROPORTIONAL).unwrap_or(*cheap);
+    if resident.iter().map(|(used, _)| used).sum::<u64>() > limit
+        && resident.iter().map(exact).sum::<u64>() > limit
+        && let Some((_, largest)) = resident.iter().max_by_key(|(used, _)| *used)
     {
-        let _ = rustix::process::kill_process(largest, Signal::KILL);
+        let _ = rustix::process::kill_process(*largest, Signal::KILL);
     }
 }
 
@@ -43,8 +53,13 @@ fn others() -> Vec<Pid> {
     pids.filter(|pid| !pid.is_init()).collect()
 }
 
-fn kilobytes(pid: Pid, file: &str, field: &str) -> u64 {
-    let text = std::fs::read_to_string(format!("/proc/{}/{file}", pid.as_raw_nonzero())).unwrap_or_default();
-    let line = text.lines().find_map(|line| line.strip_prefix(field));
-    line.and_then(|line| line.trim().trim_end_matches(" kB").parse().ok()).unwrap_or(0)
+/// A process may give itself a name that is not UTF-8.
+fn read(pid: Pid, file: &str) -> String {
+    let bytes = std::fs::read(format!("/proc/{}/{file}", pid.as_raw_nonzero())).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn sum_of(text: &str, fields: &[&str]) -> Option<u64> {
+    let values = text.lines().filter_map(|line| fields.iter().find_map(|field| line.strip_prefix(field)));
+    values.filter_map(|value| value.trim().trim_end_matches(" kB").parse().ok()).reduce(u64::saturating_add)
 }
