@@ -214,7 +214,7 @@ async fn the_sidecar_shares_loopback_and_workdir(backend: &dyn Backend) {
     assert_eq!(output(&pod, "cat < /dev/tcp/127.0.0.1/4001").await, "shared\n");
 }
 
-fn containers(lab: &Lab, options: &str) -> usize {
+pub fn containers(lab: &Lab, options: &str) -> usize {
     let listed = std::process::Command::new("docker")
         .args(["ps", options, "--format", "{{.Label \"trueup.owner\"}}"])
         .output()
