@@ -13,6 +13,7 @@ pub mod report;
 pub mod sandbox;
 pub mod search;
 pub mod session;
+pub mod ship;
 pub mod spec;
 pub mod starter;
 pub mod taskkit;

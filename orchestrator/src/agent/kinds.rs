@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::channel::mpsc::UnboundedSender;
 
 use super::{BuiltinAgent, CodingCli, Dependencies};
 use crate::candidate::Frozen;
 use crate::model::Ticket;
 use crate::sandbox::{Backend, Blueprint, Bundle, Ending, Exec, Finished, Mount, Pod};
 use crate::spec::{HostVariables, Problem, Role, Runner, Task};
-use crate::trace::Trajectory;
+use crate::trace::{Step, Trajectory};
 
 #[derive(Clone)]
 pub enum Agent {
@@ -105,6 +106,14 @@ impl Agent {
                 Some(candidate)
             }
             _ => None,
+        }
+    }
+
+    /// Only the built-in agent's steps are known as they happen.
+    pub fn heard_by(self, listener: Option<UnboundedSender<Step>>) -> Self {
+        match self {
+            Self::Builtin(agent) => Self::Builtin(BuiltinAgent { listener, ..agent }),
+            other => other,
         }
     }
 

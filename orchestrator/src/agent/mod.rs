@@ -6,7 +6,7 @@ mod coding;
 mod kinds;
 mod setup;
 
-pub use builtin::{Brief, BuiltinAgent, Plan, Worked, tool_loop};
+pub use builtin::{Brief, BuiltinAgent, Plan, Skill, Subagent, Worked, tool_loop};
 pub use coder::Coder;
 pub use coding::CodingCli;
 pub use kinds::{Agent, AgentEnd, CommandAgent, Occasion};

@@ -1,9 +1,9 @@
-//! Fetches a git `agent_source`.
+//! Fetches a git `agent_source`, and pushes to it, with the user's usual credentials.
 
 use std::path::{Path, PathBuf};
 
 use git2::build::{CheckoutBuilder, RepoBuilder};
-use git2::{Config, Cred, CredentialType, Error, FetchOptions, ProxyOptions, RemoteCallbacks};
+use git2::{Config, Cred, CredentialType, Error, FetchOptions, ProxyOptions, PushOptions, RemoteCallbacks, Repository};
 
 use crate::spec::{GitSource, Problem, Source};
 
@@ -11,7 +11,7 @@ use crate::spec::{GitSource, Problem, Source};
 pub fn check_out(source: &GitSource, scratch: &Path) -> Result<(PathBuf, String), Problem> {
     let shown = Source::Git(source.clone()).to_string();
     let commit = clone(source, scratch).map_err(|error| {
-        let cause = format!("cannot fetch {shown}: {}", error.message().replace(&source.url, &shown));
+        let cause = format!("cannot fetch {shown}: {}", source.conceal(error.message()));
         Problem::new(cause, "check the URL and the ref, and that `git clone` works for you")
     })?;
     let folder = scratch.join(source.subfolder.clone().unwrap_or_default()).canonicalize().ok();
@@ -22,15 +22,32 @@ pub fn check_out(source: &GitSource, scratch: &Path) -> Result<(PathBuf, String)
 
 fn clone(source: &GitSource, scratch: &Path) -> Result<String, Error> {
     let mut options = FetchOptions::new();
-    let mut proxy = ProxyOptions::new();
-    proxy.auto();
-    options.remote_callbacks(credentials()).proxy_options(proxy);
+    options.remote_callbacks(credentials()).proxy_options(proxy());
     let repository = RepoBuilder::new().fetch_options(options).clone(&source.url, scratch)?;
     let reference = source.reference.as_deref().unwrap_or("HEAD");
     let branch = source.reference.as_ref().and_then(|name| repository.revparse_single(&format!("origin/{name}")).ok());
     let commit = branch.map_or_else(|| repository.revparse_single(reference), Ok)?.peel_to_commit()?;
     repository.checkout_tree(commit.as_object(), Some(CheckoutBuilder::new().force()))?;
     Ok(commit.id().to_string())
+}
+
+pub fn push(repository: &Repository, url: &str, refspecs: &[String]) -> Result<(), Error> {
+    if refspecs.is_empty() {
+        return Ok(());
+    }
+    let (mut options, mut callbacks) = (PushOptions::new(), credentials());
+    // A server that refuses a branch does not fail the push; it only says so here.
+    callbacks.push_update_reference(|name, refusal| {
+        refusal.map_or(Ok(()), |why| Err(Error::from_str(&format!("{name} was refused: {why}"))))
+    });
+    options.remote_callbacks(callbacks).proxy_options(proxy());
+    repository.remote_anonymous(url)?.push(refspecs, Some(&mut options))
+}
+
+fn proxy() -> ProxyOptions<'static> {
+    let mut proxy = ProxyOptions::new();
+    proxy.auto();
+    proxy
 }
 
 /// The user's credential helper, SSH agent and usual key files, each tried once.

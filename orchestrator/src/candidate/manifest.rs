@@ -77,6 +77,11 @@ impl Manifest {
         Self::of_files(dir, &files)
     }
 
+    /// What a copy of the user's agent would hold.
+    pub fn of_source(dir: &Path) -> Result<Self> {
+        Self::of_files(dir, &super::source_files(dir)?.0)
+    }
+
     pub fn of_files(dir: &Path, files: &[PathBuf]) -> Result<Self> {
         Self::collect(files, |file| FileEntry::read(&dir.join(file), |_| Ok(())))
     }

@@ -49,6 +49,8 @@ pub struct InsightArgs {
 /// An Insight, and where its suite is or will be.
 pub struct Chosen {
     insight: Insight,
+    /// Its file, and the word that selects it there.
+    place: (PathBuf, String),
     sources: Vec<PathBuf>,
     store: Store,
     /// The words that choose it again.
@@ -56,10 +58,14 @@ pub struct Chosen {
 }
 
 impl InsightArgs {
+    pub fn names_one(&self) -> bool {
+        self.insight.is_some() || self.insight_id.is_some()
+    }
+
     /// With no flag, a run goes on as it began, or takes the open Insight that has a suite, or NeMo's file.
     pub fn for_run(&self, profile: &Profile, earlier: Option<&History>) -> Result<Option<Chosen>> {
         let store = Store { beside: profile.dir.clone() };
-        if self.insight.is_some() || self.insight_id.is_some() {
+        if self.names_one() {
             return self.choose(profile, None).map(Some);
         }
         if let Some(history) = earlier {
@@ -97,10 +103,10 @@ impl InsightArgs {
         }
         let path = given.into_iter().flat_map(|path| ["--insight".to_owned(), path.display().to_string()]);
         let traces = self.traces.iter().flat_map(|path| ["--traces".to_owned(), path.display().to_string()]);
-        let flags =
-            path.chain(["--insight-id".to_owned(), id.unwrap_or(&insight.id).to_owned()]).chain(traces).collect();
+        let word = id.unwrap_or(&insight.id).to_owned();
+        let flags = path.chain(["--insight-id".to_owned(), word.clone()]).chain(traces).collect();
         let sources = if self.traces.is_empty() { Store::sources(&file, &insight) } else { self.traces.clone() };
-        Ok(Chosen { insight, sources, store, flags })
+        Ok(Chosen { insight, place: (file.path, word), sources, store, flags })
     }
 }
 
@@ -111,6 +117,10 @@ impl Chosen {
 
     pub fn frozen(&self) -> Result<Option<Suite>> {
         Suite::exists(&self.dir()).then(|| Suite::read(&self.dir())).transpose()
+    }
+
+    pub async fn resolve(&self) -> Result<String> {
+        self.store.resolve(&self.place.0, &self.place.1).await
     }
 
     pub fn title(&self) -> &str {

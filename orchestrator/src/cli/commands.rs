@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use super::terminal::{Exit, block_on, note, show_problem};
 use crate::spec::{Problem, Problems};
@@ -31,13 +31,22 @@ enum Command {
     Report(super::report::Args),
     Audit(super::audit::Args),
     Regrade(super::regrade::Args),
+    Promote(super::promote::Args),
+    Serve(super::serve::Args),
+    Export(super::export::Args),
     Clean(super::clean::Args),
+    Schema(super::schema::Args),
+    Completions(super::completions::Args),
     #[command(subcommand)]
     Verify(super::verify::Args),
     #[command(subcommand)]
     Task(super::task::Args),
     #[command(subcommand, hide = true)]
     Inside(super::inside::Args),
+}
+
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
@@ -56,6 +65,11 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Audit(args) => super::audit::run(args),
         Command::Regrade(args) => block_on(super::regrade::run(args)),
         Command::Clean(args) => block_on(super::clean::run(args)),
+        Command::Promote(args) => block_on(super::promote::run(args)),
+        Command::Serve(args) => block_on(super::serve::run(args)),
+        Command::Export(args) => super::export::run(args),
+        Command::Schema(args) => super::schema::run(args),
+        Command::Completions(args) => super::completions::run(args, self::command()),
         Command::Verify(args) => super::verify::run(args),
         Command::Task(args) => super::task::run(args),
         Command::Inside(args) => super::inside::run(args),

@@ -3,12 +3,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::prepare::absolute;
+use super::author::InsightArgs;
+use super::prepare::{absolute, append};
 use super::run::{ExperimentArgs, Job, conduct};
 use super::terminal::{Exit, note, say, say_json, short};
-use crate::experiment::{comparison, is_stored, read_stored};
+use crate::experiment::{Experiment, comparison, is_stored, read_stored};
 use crate::journal::{Basis, Status};
-use crate::report::signed;
+use crate::report::{signed, templates};
 use crate::search::{Comparison, Finding, Plan, compare_results};
 use crate::spec::Problem;
 
@@ -28,6 +29,11 @@ pub struct Args {
     require: Option<String>,
     #[command(flatten)]
     experiment: ExperimentArgs,
+    #[command(flatten)]
+    insight: InsightArgs,
+    /// Also add the verdict to this file as Markdown, for a CI job's summary
+    #[arg(long, value_name = "FILE")]
+    summary: Option<PathBuf>,
     #[arg(long)]
     json: bool,
 }
@@ -39,22 +45,13 @@ pub async fn run(args: Args) -> Result<Exit> {
             .in_file(missing)
             .into());
     }
-    let (found, report) = match paths.map(|path| is_stored(path)) {
+    let (found, experiment) = match paths.map(|path| is_stored(path)) {
         [true, true] => (compare_stored(&args)?, None),
         [false, false] => {
-            let agents = [absolute(&args.baseline)?, absolute(&args.changed)?];
             let require = args.require.iter().flat_map(|what| ["--require".to_owned(), what.clone()]);
-            let words = paths.map(|path| path.display().to_string()).into_iter().chain(require).collect();
-            let (experiment, ran) = match conduct(&args.experiment, Job::Compare { agents, words }).await? {
-                Ok(conducted) => conducted,
+            match race(&args.experiment, &args.insight, paths, require.collect()).await? {
+                Ok((found, experiment)) => (found, Some(experiment)),
                 Err(exit) => return Ok(exit),
-            };
-            match ran {
-                Status::Interrupted => return Ok(Exit::Interrupted),
-                Status::Failed => return Ok(Exit::Failed),
-                Status::Completed | Status::BudgetSpent => {
-                    (comparison(&experiment.history), Some(experiment.folder.report()))
-                }
             }
         }
         [first, _] => {
@@ -64,7 +61,18 @@ pub async fn run(args: Args) -> Result<Exit> {
         }
     };
     let passed = found.finding == Finding::Better || (found.finding == Finding::Unconfirmed && args.require.is_none());
+    let report = experiment.as_ref().map(|experiment| experiment.folder.report());
     let text = describe(&found, &args.changed, report.as_deref());
+    if let Some(file) = &args.summary {
+        append(
+            file,
+            &templates()?.render_named_str(
+                "summary.md",
+                "{{ text | fenced('') }}",
+                minijinja::context!(text => &text),
+            )?,
+        )?;
+    }
     if args.json {
         note(text);
         say_json(
@@ -74,6 +82,22 @@ pub async fn run(args: Args) -> Result<Exit> {
         say(text);
     }
     Ok(Exit::failed_if(!passed))
+}
+
+/// Runs both agents on the validation tasks. `flags` are the ones, beyond `args`, that the command was given.
+pub async fn race(
+    args: &ExperimentArgs,
+    insight: &InsightArgs,
+    agents: [&PathBuf; 2],
+    flags: Vec<String>,
+) -> Result<Result<(Comparison, Experiment), Exit>> {
+    let words = agents.map(|path| path.display().to_string()).into_iter().chain(flags).collect();
+    let (agents, insight) = ([absolute(agents[0])?, absolute(agents[1])?], insight.names_one().then_some(insight));
+    Ok(conduct(args, Job::Compare { agents, words, insight }).await?.and_then(|(experiment, status)| match status {
+        Status::Interrupted => Err(Exit::Interrupted),
+        Status::Failed => Err(Exit::Failed),
+        Status::Completed | Status::BudgetSpent => Ok((comparison(&experiment.history), experiment)),
+    }))
 }
 
 fn compare_stored(args: &Args) -> Result<Comparison> {
@@ -86,7 +110,7 @@ fn compare_stored(args: &Args) -> Result<Comparison> {
         .map_err(|cause| Problem::new(cause, hint).in_file(&args.baseline))?)
 }
 
-fn describe(found: &Comparison, changed: &Path, report: Option<&Path>) -> String {
+pub fn describe(found: &Comparison, changed: &Path, report: Option<&Path>) -> String {
     let finding = match found.finding {
         Finding::Better => "is better",
         Finding::Unconfirmed => "is not shown to be better or worse",

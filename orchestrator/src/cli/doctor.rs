@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::prepare::{notifier, provide, with_bar};
+use super::prepare::{append, notifier, provide, with_bar};
 use super::terminal::{Exit, problem_text, say, say_json, short};
-use crate::doctor::{Examination, Experience, junit, try_tasks};
+use crate::doctor::{Examination, Experience, Subject, junit, markdown, try_tasks};
 use crate::journal::write_whole;
 use crate::report::{dollars, duration};
 use crate::search::Estimate;
@@ -32,9 +32,12 @@ pub struct Args {
     /// Also write JUnit XML to this file. With no file, print only that
     #[arg(long, value_name = "FILE", num_args = 0..=1)]
     junit: Option<Option<PathBuf>>,
+    /// Also add the findings to this file as Markdown, for a CI job's summary
+    #[arg(long, value_name = "FILE")]
+    summary: Option<PathBuf>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ProfileArgs {
     /// optimizer.yaml, or its folder. Default: the nearest one here or above
     #[arg(long)]
@@ -48,6 +51,15 @@ impl ProfileArgs {
     /// `agent` stands in for the profile's `agent_source`.
     pub fn examine(&self, agent: Option<&Path>) -> Result<Examination> {
         Ok(Examination::of_files(&Profile::locate(self.profile.as_deref())?, self.config.as_deref(), agent))
+    }
+
+    /// The profile with its agent at hand, for a command that runs no experiment.
+    pub fn subject(&self) -> Result<Subject> {
+        let examination = self.examine(None)?;
+        let concerned =
+            examination.checks.iter().filter(|check| check.name == "profile" || examination.subject.is_none());
+        let errors = concerned.flat_map(|check| &check.problems).filter(|problem| problem.is_error());
+        Ok(Problems(errors.cloned().collect()).or_value(examination.subject)?)
     }
 
     /// The run config, and whether the agent is declared deterministic. With no profile at all, the defaults.
@@ -123,6 +135,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     if let Some(Some(file)) = &args.junit {
         write_whole(file, junit(&examination, args.strict)?)?;
     }
+    args.summary.iter().try_for_each(|file| append(file, &markdown(&examination)?))?;
     if args.junit == Some(None) {
         say(junit(&examination, args.strict)?.trim_end());
     } else if args.json {

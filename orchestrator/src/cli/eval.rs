@@ -7,16 +7,15 @@ use clap::ValueEnum;
 use serde_json::json;
 
 use super::model_args::ModelArgs;
-use super::prepare::{BenchArgs, absolute, default_output, run_trials};
+use super::prepare::{BenchArgs, absolute, default_output, frozen_agent, run_trials};
 use super::progress::outcome_text;
 use super::terminal::{Exit, note, say, say_json, short};
 use crate::agent::{Agent, CodingCli, Plan};
-use crate::candidate::{Frozen, copy_source};
 use crate::doctor::{Subject, check_prices};
 use crate::journal::{Outcome, TrialCounts, Usage};
 use crate::spec::agent::AGENT_FILE;
 use crate::spec::{CodingAgent, Problem, Problems, Profile, Role, read_tasks_below};
-use crate::trial::{Assignment, BenchOptions, Difficulty, Needs, agent_of, check_verifiers, trial_seed};
+use crate::trial::{Assignment, BenchOptions, Difficulty, Needs, check_verifiers, trial_seed};
 
 /// Runs an agent on tasks, with no search
 #[derive(clap::Args)]
@@ -76,13 +75,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     problems.or_value(Some(()))?;
     let output = absolute(&args.output.unwrap_or_else(|| default_output("eval")))?;
-    let copy = tempfile::TempDir::with_prefix("trueup-agent-")?;
-    let agent = match &subject {
-        Some(subject) => {
-            let dir = copy.path().join("agent");
-            let hash = copy_source(&subject.source_dir, &dir)?.digest();
-            agent_of(&subject.profile)?(subject.profile.name(), Arc::new(Frozen::candidate(dir, hash)))
-        }
+    let frozen = subject.as_ref().map(frozen_agent).transpose()?;
+    let agent = match &frozen {
+        Some((agent, _)) => agent.clone(),
         None if args.agent == "nop" => Agent::Nop,
         None => coding.map_or(Agent::Oracle { example: None }, |agent| Agent::Coding(CodingCli(agent))),
     };

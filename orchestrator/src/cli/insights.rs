@@ -6,7 +6,7 @@ use serde_json::json;
 use super::terminal::{Exit, note, say, say_json, short, show_problem};
 use crate::doctor::Subject;
 use crate::insight::{Corpus, Store, Suite, describe_step};
-use crate::journal::{Usage, write_whole};
+use crate::journal::Usage;
 use crate::report::dollars;
 use crate::spec::{CandidateId, InsightFile, InsightStatus, Problems, Profile};
 
@@ -31,10 +31,13 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// One line for each Insight. This is the default
+    #[command(after_help = "Example: trueup insights list --json")]
     List,
     /// An Insight, with the steps that it cites
+    #[command(after_help = "Example: trueup insights show false-success")]
     Show { id: String },
     /// Marks an Insight as fixed. An analysis that finds it in new traces reopens it
+    #[command(after_help = "Example: trueup insights resolve false-success")]
     Resolve { id: String },
 }
 
@@ -93,11 +96,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         Action::Show { id } if args.json => say_json(&file.insights[file.select(Some(&id))?])?,
         Action::Show { id } => show(&home, &file, file.select(Some(&id))?)?,
         Action::Resolve { id } => {
-            let _lock = home.store.lock().await?;
-            let file = InsightFile::read(&file.path)?;
-            let place = file.select(Some(&id))?;
-            write_whole(&file.path, file.with_status(place, InsightStatus::Resolved)?)?;
-            let id = &file.insights[place].id;
+            let id = home.store.resolve(&file.path, &id).await?;
             match args.json {
                 true => say_json(&json!({"id": id, "status": InsightStatus::Resolved}))?,
                 false => say(format!("Resolved {id} in {}", short(&file.path).display())),

@@ -1,18 +1,22 @@
 //! What every command that runs trials does first: ask, install, and set up the bench.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use tempfile::TempDir;
 
 use super::interrupt::Interrupt;
 use super::progress::TrialBar;
 use super::terminal::{BARS, confirm, note};
-use crate::doctor::{check_backend, host};
+use crate::agent::Agent;
+use crate::candidate::{Frozen, copy_source};
+use crate::doctor::{Subject, check_backend, host};
 use crate::sandbox::Backend;
 use crate::sandbox::toolbox::{Pack, install};
 use crate::spec::{Problem, Problems, Profile, SandboxKind, Task};
-use crate::trial::{Assignment, Attempt, Bench, BenchOptions, Needs, Notify};
+use crate::trial::{Assignment, Attempt, Bench, BenchOptions, Needs, Notify, agent_of};
 
 pub fn notifier() -> Notify {
     Arc::new(note)
@@ -33,6 +37,19 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
     let resolved =
         path.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)));
     Ok(resolved.unwrap_or(path).components().collect())
+}
+
+/// Other steps of a CI job write to its summary too.
+pub fn append(file: &Path, text: &str) -> Result<()> {
+    Ok(writeln!(fs_err::OpenOptions::new().create(true).append(true).open(file)?, "{text}")?)
+}
+
+/// The subject's agent as it is now, in a copy that lasts as long as the folder that comes with it.
+pub fn frozen_agent(subject: &Subject) -> Result<(Agent, TempDir)> {
+    let copy = TempDir::with_prefix("trueup-agent-")?;
+    let dir = copy.path().join("agent");
+    let hash = copy_source(&subject.source_dir, &dir)?.digest();
+    Ok((agent_of(&subject.profile)?(subject.profile.name(), Arc::new(Frozen::candidate(dir, hash))), copy))
 }
 
 /// What the user would be agreeing to, beyond the trials.

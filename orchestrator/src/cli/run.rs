@@ -7,21 +7,22 @@ use super::doctor::{ProfileArgs, forecast};
 use super::interrupt::Interrupt;
 use super::prepare::{absolute, default_output, notifier, provide, terms};
 use super::progress::TrialBar;
+use super::publish::Publication;
 use super::terminal::{Exit, confirm, note, say, say_json, short, show_problem};
 use crate::candidate::sha256;
 use crate::experiment::{Experiment, Launch, claim, standings};
-use crate::journal::{self, Folder, Status};
+use crate::journal::{self, Folder, History, Status};
 use crate::report::{Summary, headline, write_reports};
-use crate::spec::Problem;
+use crate::spec::{CandidateId, Problem, Source};
 
 /// Runs an experiment, or resumes one
 #[derive(clap::Args)]
 #[command(after_help = "Example: trueup run --profile profiles/mesh-to-cad --yes")]
 pub struct Args {
     #[command(flatten)]
-    experiment: ExperimentArgs,
+    pub experiment: ExperimentArgs,
     #[command(flatten)]
-    insight: InsightArgs,
+    pub insight: InsightArgs,
     /// Optimise the profile's own objectives, even if an Insight has a suite
     #[arg(long, conflicts_with_all = ["insight", "insight_id", "traces"])]
     no_insight: bool,
@@ -36,13 +37,13 @@ pub struct ExperimentArgs {
     pub profile: ProfileArgs,
     /// The experiment folder. The same one again resumes. Default: a new one under experiments/
     #[arg(short, long, aliases = ["experiment-dir", "experiments-output"])]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     /// Sets the schedule and every trial's TRUEUP_SEED. Default: 0
     #[arg(long)]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
     /// Start, and install what is missing, without asking
     #[arg(long, short)]
-    yes: bool,
+    pub yes: bool,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
@@ -53,7 +54,16 @@ pub async fn run(args: Args) -> Result<Exit> {
         };
     let (folder, history) = (&experiment.folder, &experiment.history);
     let standings = standings(history);
-    let ending = format!("{}\nReport: {}", headline(history, &standings), short(&folder.report()).display());
+    let mut ending = format!("{}\nReport: {}", headline(history, &standings), short(&folder.report()).display());
+    let dir = shlex::try_quote(&short(&folder.0).to_string_lossy())?.into_owned();
+    ending += &format!("\nTo look closer: trueup view {dir}");
+    ending.extend(standings.winner.map(|_| format!("\nTo apply the winner: trueup promote {dir}")));
+    if standings.finished && args.experiment.profile.metrics()?.0.storage.pushes() {
+        // The run has succeeded whatever happens here, and `promote` can try again.
+        if let Err(error) = publish(&args.experiment.profile, folder, history, standings.winner) {
+            show_problem(&Problem::from_error(error, "run `trueup promote` on the experiment folder").warning());
+        }
+    }
     if args.json {
         note(ending);
         say_json(&Summary::new(history, &standings))?;
@@ -63,11 +73,17 @@ pub async fn run(args: Args) -> Result<Exit> {
     Ok(if status == Status::Interrupted { Exit::Interrupted } else { Exit::failed_if(status == Status::Failed) })
 }
 
+fn publish(profile: &ProfileArgs, folder: &Folder, history: &History, winner: Option<CandidateId>) -> Result<()> {
+    let subject = profile.subject()?;
+    let publication = Publication::of(folder, history, &subject, false, false)?;
+    publication.map_or(Ok(()), |publication| publication.carry_out(winner, note).map(drop))
+}
+
 pub enum Job<'a> {
     /// With no Insight at all when unset.
     Search(Option<&'a InsightArgs>),
     /// The second agent against the first. `words` are the arguments that name them again.
-    Compare { agents: [PathBuf; 2], words: Vec<String> },
+    Compare { agents: [PathBuf; 2], words: Vec<String>, insight: Option<&'a InsightArgs> },
 }
 
 /// Checks, asks, runs and writes the reports, or gives the exit status of not starting.
@@ -75,7 +91,9 @@ pub async fn conduct(args: &ExperimentArgs, job: Job<'_>) -> Result<Result<(Expe
     let (verb, words, insight, baseline, changed) = match job {
         Job::Search(None) => ("run", vec!["--no-insight".to_owned()], None, None, None),
         Job::Search(insight) => ("run", Vec::new(), insight, None, None),
-        Job::Compare { agents: [baseline, changed], words } => ("compare", words, None, Some(baseline), Some(changed)),
+        Job::Compare { agents: [baseline, changed], words, insight } => {
+            ("compare", words, insight, Some(baseline), Some(changed))
+        }
     };
     let mut examination = args.profile.examine(baseline.as_deref())?;
     if let Some(changed) = changed.as_deref().filter(|_| !examination.has_errors()) {
@@ -117,6 +135,11 @@ pub async fn conduct(args: &ExperimentArgs, job: Job<'_>) -> Result<Result<(Expe
         None => note(format!("This will take at most {} trials.", subject.profile.config.budget.max_trials)),
     }
     terms(backend.as_ref(), &needs)?.iter().for_each(note);
+    if let (Source::Git(git), true) =
+        (&subject.profile.source, subject.profile.config.storage.pushes() && changed.is_none())
+    {
+        note(format!("At the end, branches will be pushed to {}, as `storage` asks.", git.shown_url()));
+    }
     if !confirm("Start?", args.yes)? {
         return Ok(Err(Exit::Interrupted));
     }

@@ -1,4 +1,4 @@
-//! The checks as JUnit XML, for a CI server.
+//! The checks as JUnit XML and as Markdown, for a CI server.
 
 use anyhow::Result;
 use minijinja::context;
@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Examination;
 use crate::report::{plain, templates};
+use crate::spec::Problem;
 
 #[derive(Serialize)]
 struct Case {
@@ -14,6 +15,16 @@ struct Case {
     failed: bool,
     message: String,
     text: String,
+}
+
+pub fn markdown(examination: &Examination) -> Result<String> {
+    let here = std::env::current_dir()?;
+    let row = |problem: &Problem| {
+        let file = problem.file.as_deref().map(|file| file.strip_prefix(&here).unwrap_or(file).to_owned());
+        (problem.severity, Problem { file, ..problem.clone() }.to_string(), problem.hint.clone())
+    };
+    let values = context!(problems => Serde(examination.problems().map(row).collect::<Vec<_>>()));
+    Ok(templates()?.render_named_str("summary.md", include_str!("summary.md"), values)?)
 }
 
 /// One test case for each check. With `strict`, a warning fails its case.

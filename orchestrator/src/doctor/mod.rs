@@ -14,6 +14,6 @@ mod splits;
 pub use deep::try_tasks;
 pub use examine::{Check, Examination, Subject};
 pub use experience::{Experience, task_input};
-pub use junit::junit;
+pub use junit::{junit, markdown};
 pub use machine::{check_backend, host};
 pub use models::check_prices;

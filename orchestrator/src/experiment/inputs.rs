@@ -7,11 +7,9 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::candidate::{Frozen, Manifest, sha256, source_files};
+use crate::candidate::{Frozen, Manifest, sha256};
 use crate::doctor::task_input;
-use crate::spec::{Problem, Profile, RunConfig, SandboxKind};
-
-const MOST_NAMED: usize = 10;
+use crate::spec::{Problem, Profile, RunConfig, SandboxKind, some_of};
 
 type Hashes = BTreeMap<String, String>;
 
@@ -23,8 +21,7 @@ pub fn hash_inputs(
     seed: u64,
 ) -> Result<(Hashes, Vec<Arc<Frozen>>)> {
     let settings = &profile.settings;
-    let files =
-        settings.proposer.files.as_ref().map(|dir| Manifest::of_files(dir, &source_files(dir)?.0)).transpose()?;
+    let files = settings.proposer.files.as_deref().map(Manifest::of_source).transpose()?;
     let mut values = json!({
         "agent_source": source.digest(),
         "--seed": seed,
@@ -38,7 +35,7 @@ pub fn hash_inputs(
         "the Ethos": profile.ethos.as_ref().map(|ethos| &ethos.text),
     });
     let mut config = profile.config.clone();
-    (config.budget, config.outcome_evaluator_config.n_attempts) = Default::default();
+    (config.budget, config.outcome_evaluator_config.n_attempts, config.storage) = Default::default();
     let mut config = serde_json::to_value(config)?;
     drop_defaults(&mut config, &serde_json::to_value(RunConfig::default())?);
     if let (Some(values), Value::Object(config)) = (values.as_object_mut(), config) {
@@ -85,13 +82,11 @@ fn without_unset(value: &Value) -> Value {
 pub fn refuse_changes(before: &Hashes, now: &Hashes) -> Result<(), Problem> {
     let names = before.keys().chain(now.keys().filter(|name| !before.contains_key(*name)));
     let changed: Vec<&str> = names.filter(|name| before.get(*name) != now.get(*name)).map(String::as_str).collect();
-    let (named, more) = changed.split_at(changed.len().min(MOST_NAMED));
-    if named.is_empty() {
+    if changed.is_empty() {
         return Ok(());
     }
-    let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
     Err(Problem::new(
-        format!("cannot be resumed, because this changed since it started: {}{more}", named.join(", ")),
+        format!("cannot be resumed, because this changed since it started: {}", some_of(&changed)),
         "undo the change, or start a new experiment with another -o; only `budget` and `n_attempts` may change",
     ))
 }

@@ -12,7 +12,7 @@ use super::given::freeze_given;
 use super::inputs::{hash_inputs, refuse_changes};
 use super::replay::replay;
 use super::spending::unrecorded_calls;
-use crate::candidate::{Frozen, Manifest, copy_source, source_files};
+use crate::candidate::{Frozen, Manifest, copy_source};
 use crate::doctor::{Experience, Subject};
 use crate::insight::Suite;
 use crate::journal::{
@@ -60,7 +60,7 @@ impl Experiment {
         let seed = seed.or(earlier.as_ref().map(|history| history.setup.seed)).unwrap_or(0);
         let baseline_dir = folder.agent(CandidateId::BASELINE);
         let baseline = if earlier.is_some() {
-            Manifest::of_files(&subject.source_dir, &source_files(&subject.source_dir)?.0)?
+            Manifest::of_source(&subject.source_dir)?
         } else {
             fresh_dir(&baseline_dir)?;
             copy_source(&subject.source_dir, &baseline_dir)?
@@ -68,7 +68,7 @@ impl Experiment {
         let (mut inputs, guarded) = hash_inputs(profile, &baseline, backend.kind(), seed)?;
         inputs.extend(suite.iter().map(|suite| ("the Insight's suite".to_owned(), suite.sha256.clone())));
         if let Some(dir) = &changed {
-            inputs.insert("the changed agent".to_owned(), Manifest::of_files(dir, &source_files(dir)?.0)?.digest());
+            inputs.insert("the changed agent".to_owned(), Manifest::of_source(dir)?.digest());
         }
         let (budget, n_attempts) =
             (profile.config.budget, profile.config.outcome_evaluator_config.n_attempts.map(u32::from));
@@ -96,6 +96,7 @@ impl Experiment {
                     name: profile.name(),
                     command: command.into_iter().chain(["--seed".to_owned(), seed.to_string()]).collect(),
                     seed,
+                    started_in: pathdiff::diff_paths(std::env::current_dir()?, &folder.0),
                     sandbox: backend.kind(),
                     source: profile.source.to_string(),
                     commit: subject.commit.clone(),

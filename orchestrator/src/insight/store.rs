@@ -61,6 +61,15 @@ impl Store {
         Ok(Lock::take_any(&[self.dir().join(".lock")]).await?)
     }
 
+    /// Marks an Insight of the file as fixed, and gives its id.
+    pub async fn resolve(&self, file: &Path, wanted: &str) -> Result<String> {
+        let _lock = self.lock().await?;
+        let file = InsightFile::read(file)?;
+        let place = file.select(Some(wanted))?;
+        write_whole(&file.path, file.with_status(place, InsightStatus::Resolved)?)?;
+        Ok(file.insights[place].id.clone())
+    }
+
     /// Another file may use the same id for another Insight, so the title is part of the name.
     pub fn suite_dir(&self, insight: &Insight) -> PathBuf {
         let hash = sha256(format!("{}\0{}", insight.id, insight.title));

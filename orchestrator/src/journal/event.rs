@@ -42,6 +42,9 @@ pub struct Setup {
     pub name: String,
     /// The command that starts the same experiment, without `-o`.
     pub command: Vec<String>,
+    /// The folder that the command's paths start at, from the experiment folder, so that both can move together.
+    #[serde(default)]
+    pub started_in: Option<PathBuf>,
     pub seed: u64,
     pub sandbox: SandboxKind,
     pub source: String,

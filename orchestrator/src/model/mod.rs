@@ -15,5 +15,6 @@ mod wire;
 pub use chat::{Answer, Chat, Refused, Unreadable};
 pub use gateway::Gateway;
 pub use provider::Provider;
+pub use serve::refusal;
 pub use ticket::{Fault, Ticket};
 pub use wire::Wire;

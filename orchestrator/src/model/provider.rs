@@ -89,7 +89,7 @@ impl Provider {
         self.is_users || (wire == Wire::Messages) == (self.wire == Wire::Messages)
     }
 
-    pub(super) fn url(&self, path: &str) -> Url {
+    pub fn url(&self, path: &str) -> Url {
         // Anthropic's clients take an address without `/v1`, and OpenAI's one with it.
         let base = self.base.path().trim_end_matches('/');
         let lacks_version = base.is_empty() || (self.wire == Wire::Messages && !base.ends_with("/v1"));

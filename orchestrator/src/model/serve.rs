@@ -30,7 +30,7 @@ pub(super) async fn connection(meter: Arc<Meter>, connection: impl AsyncRead + A
 }
 
 /// An error that the clients of all three formats can read.
-pub(super) fn refusal(status: StatusCode, message: &str) -> Response {
+pub fn refusal(status: StatusCode, message: &str) -> Response {
     let body = json!({"type": "error", "error": {"type": "gateway_error", "message": format!("trueup: {message}")}});
     (status, [("x-should-retry", "false")], Json(body)).into_response()
 }

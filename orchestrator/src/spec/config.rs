@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use yaml_serde::Value;
 
-use super::{Budget, Metric, Problem, Problems, Selection, Yaml};
+use super::{Budget, Metric, Problem, Problems, Selection, Storage, Yaml};
 
 /// NeMo keys that are read, so that its files load, and that change nothing here.
-const WITHOUT_EFFECT: [&str; 15] = [
+const WITHOUT_EFFECT: [&str; 14] = [
     "analyzer",
     "analyzer_config",
     "builder",
@@ -21,7 +21,6 @@ const WITHOUT_EFFECT: [&str; 15] = [
     "proposer_config",
     "selector",
     "selector_config",
-    "storage",
     "strategy",
     "terminator_config",
     "trajectory_scorer",
@@ -68,6 +67,7 @@ pub struct RunConfig {
     pub max_summary_tokens: u32,
     pub eval_author: AuthorConfig,
     pub builder_config: BuilderConfig,
+    pub storage: Storage,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -131,6 +131,7 @@ impl Default for RunConfig {
             max_summary_tokens: 80_000,
             eval_author: AuthorConfig::default(),
             builder_config: BuilderConfig::default(),
+            storage: Storage::default(),
         }
     }
 }
@@ -226,18 +227,23 @@ impl RunConfig {
     }
 }
 
+/// Each mapping that has keys without effect, with those keys. The top one comes last.
+pub(super) const IGNORED: [(&str, &[&str]); 5] = [
+    ("outcome_evaluator_config", &EVALUATOR_WITHOUT_EFFECT),
+    ("source", &SOURCE_WITHOUT_EFFECT),
+    ("builder_config", &BUILDER_WITHOUT_EFFECT),
+    ("eval_author", &["max_summary_tokens"]),
+    ("", &WITHOUT_EFFECT),
+];
+
 fn drop_keys_without_effect(layer: &mut Yaml, problems: &mut Problems) {
     let mut dropped = Vec::new();
-    let mut drop_from = |value: Option<&mut Value>, prefix: &str, keys: &[&str]| {
-        let Some(mapping) = value.and_then(Value::as_mapping_mut) else { return };
-        dropped.extend(keys.iter().filter(|key| mapping.remove(**key).is_some()).map(|key| format!("{prefix}{key}")));
-    };
-    let evaluator = "outcome_evaluator_config";
-    drop_from(layer.value.get_mut(evaluator), &format!("{evaluator}."), &EVALUATOR_WITHOUT_EFFECT);
-    drop_from(layer.value.get_mut("source"), "source.", &SOURCE_WITHOUT_EFFECT);
-    drop_from(layer.value.get_mut("builder_config"), "builder_config.", &BUILDER_WITHOUT_EFFECT);
-    drop_from(layer.value.get_mut("eval_author"), "eval_author.", &["max_summary_tokens"]);
-    drop_from(Some(&mut layer.value), "", &WITHOUT_EFFECT);
+    for (table, keys) in IGNORED {
+        let value = if table.is_empty() { Some(&mut layer.value) } else { layer.value.get_mut(table) };
+        let Some(mapping) = value.and_then(Value::as_mapping_mut) else { continue };
+        let found = keys.iter().filter(|key| mapping.remove(**key).is_some());
+        dropped.extend(found.map(|key| format!("{table}.{key}").trim_start_matches('.').to_owned()));
+    }
     if let Some(mapping) = layer.value.as_mapping_mut() {
         mapping.retain(|key, value| key != "source" || value.as_mapping().is_none_or(|rest| !rest.is_empty()));
     }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+const MOST_NAMED: usize = 10;
+
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
@@ -96,6 +98,14 @@ impl fmt::Display for Problems {
 }
 
 impl std::error::Error for Problems {}
+
+/// The first few of a list, and how many more there are.
+pub fn some_of(names: &[&str]) -> String {
+    match names.split_at(names.len().min(MOST_NAMED)) {
+        (named, []) => named.join(", "),
+        (named, more) => format!("{} and {} more", named.join(", "), more.len()),
+    }
+}
 
 /// The known word that `word` is most likely a slip for.
 pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -38,6 +38,30 @@ impl Source {
     }
 }
 
+impl GitSource {
+    /// Without any credentials.
+    pub fn shown_url(&self) -> String {
+        match url::Url::parse(&self.url) {
+            Ok(mut url) if url.scheme().starts_with("http") => {
+                let _ = (url.set_username(""), url.set_password(None));
+                url.into()
+            }
+            _ => self.url.clone(),
+        }
+    }
+
+    /// A message from git without the credentials in the URL.
+    pub fn conceal(&self, message: &str) -> String {
+        message.replace(&self.url, &self.shown_url())
+    }
+
+    /// Empty for a repository on this machine.
+    pub fn host(&self) -> String {
+        let short_form = self.url.strip_prefix("git@").and_then(|rest| rest.split(':').next()).map(str::to_owned);
+        short_form.or_else(|| Some(url::Url::parse(&self.url).ok()?.host_str()?.to_owned())).unwrap_or_default()
+    }
+}
+
 /// Shows the source without any credentials in its URL.
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -45,13 +69,7 @@ impl fmt::Display for Source {
             Self::Folder(folder) => return folder.display().fmt(f),
             Self::Git(git) => git,
         };
-        match url::Url::parse(&git.url) {
-            Ok(mut url) if url.scheme().starts_with("http") => {
-                let _ = (url.set_username(""), url.set_password(None));
-                url.fmt(f)?;
-            }
-            _ => git.url.fmt(f)?,
-        }
+        git.shown_url().fmt(f)?;
         git.reference.iter().try_for_each(|reference| write!(f, "@{reference}"))?;
         git.subfolder.iter().try_for_each(|subfolder| write!(f, "#{}", subfolder.display()))
     }

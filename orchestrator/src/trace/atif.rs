@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use base64::Engine;
+use futures::channel::mpsc::UnboundedSender;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -34,6 +35,9 @@ pub struct Trajectory {
     /// The pictures that its parts name, by path, until `write` saves them.
     #[serde(skip)]
     pub images: BTreeMap<String, Vec<u8>>,
+    /// Hears of each step as it is added.
+    #[serde(skip)]
+    pub listener: Option<UnboundedSender<Step>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -169,6 +173,7 @@ impl Trajectory {
 
     /// Numbers the step and adds it.
     pub fn push(&mut self, step: Step) {
+        self.listener.iter().for_each(|listener| drop(listener.unbounded_send(step.clone())));
         self.steps.push(Step { step_id: self.steps.len() + 1, ..step });
     }
 

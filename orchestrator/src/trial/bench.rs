@@ -128,7 +128,9 @@ pub fn agent_of(profile: &Profile) -> Result<impl Fn(String, Arc<Frozen>) -> Age
     Ok(move |name, candidate| {
         let (runner, dependencies, models) = (runner.clone(), dependencies.clone(), models.clone());
         match trusted.clone() {
-            Some(trusted) => Agent::Builtin(BuiltinAgent { name, candidate, runner, dependencies, trusted, models }),
+            Some(trusted) => {
+                Agent::Builtin(BuiltinAgent { name, candidate, runner, dependencies, trusted, models, listener: None })
+            }
             None => Agent::Command(CommandAgent { name, candidate, runner, dependencies }),
         }
     })

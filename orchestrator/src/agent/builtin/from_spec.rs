@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::channel::mpsc::UnboundedSender;
 
 use super::Plan;
 use super::mcp::Servers;
@@ -16,7 +17,7 @@ use crate::candidate::Frozen;
 use crate::model::Ticket;
 use crate::sandbox::Bundle;
 use crate::spec::{AgentSpec, HostVariables, ModelSpec, Problems, Runner};
-use crate::trace::Trajectory;
+use crate::trace::{Step, Trajectory};
 
 /// Without a limit, a model that loops would spend until the task's time ran out.
 const DEFAULT_MAX_TURNS: u32 = 200;
@@ -30,6 +31,7 @@ pub struct BuiltinAgent {
     /// The user's own agent.yaml. A candidate's reaches no further into the host than this one does.
     pub trusted: Arc<AgentSpec>,
     pub models: Arc<BTreeMap<String, ModelSpec>>,
+    pub listener: Option<UnboundedSender<Step>>,
 }
 
 impl BuiltinAgent {
@@ -59,18 +61,12 @@ impl BuiltinAgent {
             chat.options = plan.options.clone();
             chat
         };
-        let subagents = plan.subagents.iter().map(|(subagent, skills)| {
-            let form = subagent
-                .response_format
-                .as_ref()
-                .map(|schema| format!("\n\nEnd with JSON alone, in this schema:\n{schema}"));
-            Member {
-                name: subagent.name.clone(),
-                description: subagent.description.clone(),
-                system: skills::offer(&subagent.system_prompt, skills) + &form.unwrap_or_default(),
-                chat: chat(subagent.model()),
-                schema: subagent.response_format.clone(),
-            }
+        let subagents = plan.subagents.iter().map(|(subagent, skills)| Member {
+            name: subagent.name.clone(),
+            description: subagent.description.clone(),
+            system: skills::offer(&subagent.prompt(), skills),
+            chat: chat(subagent.model()),
+            schema: subagent.response_format.clone(),
         });
         let subagents: Vec<_> = subagents.collect();
         let system =
@@ -82,6 +78,7 @@ impl BuiltinAgent {
         let limit = own_limit.map_or(occasion.limit, |own| own.min(occasion.limit));
         let name = spec.telemetry.agent_name.as_ref().unwrap_or(&spec.name);
         let (mut servers, mut trajectory) = (Servers::default(), Trajectory::new(name, &self.candidate.sha256));
+        trajectory.listener.clone_from(&self.listener);
         let work = async {
             if let Err(failure) = servers.start(&wanted, &shell).await? {
                 return Ok(Err(failure));

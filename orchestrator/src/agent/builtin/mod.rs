@@ -8,5 +8,6 @@ mod tools;
 mod turns;
 
 pub use from_spec::BuiltinAgent;
-pub use plan::Plan;
+pub use plan::{Plan, Subagent};
+pub use skills::Skill;
 pub use turns::{Brief, Worked, tool_loop};

@@ -15,19 +15,19 @@ use crate::spec::{AgentSpec, ModelSpec, Problems, Role, Yaml};
 const HTTP_TRANSPORTS: [&str; 3] = ["http", "streamable-http", "streamable_http"];
 
 pub struct Plan {
-    pub(super) spec: AgentSpec,
-    pub(super) workspace: PathBuf,
-    pub(super) skills: Vec<Skill>,
-    pub(super) subagents: Vec<(Subagent, Vec<Skill>)>,
+    pub spec: AgentSpec,
+    pub workspace: PathBuf,
+    pub skills: Vec<Skill>,
+    pub subagents: Vec<(Subagent, Vec<Skill>)>,
     pub(super) options: ChatOptions,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Subagent {
+pub struct Subagent {
     pub name: String,
     pub description: String,
-    pub system_prompt: String,
+    system_prompt: String,
     model: Option<String>,
     #[serde(default)]
     skills: Vec<String>,
@@ -36,6 +36,11 @@ pub(super) struct Subagent {
 }
 
 impl Subagent {
+    pub fn prompt(&self) -> String {
+        let form = |schema| format!("\n\nEnd with JSON alone, in this schema:\n{schema}");
+        self.system_prompt.clone() + &self.response_format.as_ref().map(form).unwrap_or_default()
+    }
+
     /// Written as `provider:model`.
     pub fn model(&self) -> Option<&str> {
         self.model.as_deref().map(|model| model.split_once(':').map_or(model, |(_, name)| name))
