@@ -50,7 +50,7 @@ impl Workshop<'_> {
         let (baseline_dir, parent_dir) = (self.folder.agent(CandidateId::BASELINE), self.folder.agent(proposal.parent));
         match_folders(&baseline_dir, &dir)?;
         let audited = audit(&baseline_dir, self.baseline, &dir, &draft.oddities, &self.profile.scope)?;
-        let diff = unified_diff(&parent_dir, &Manifest::of_tree(&parent_dir)?.0, &dir, &audited.manifest)?;
+        let diff = unified_diff(&parent_dir, &self.manifest_of(proposal.parent)?, &dir, &audited.manifest)?;
         write_whole(&self.folder.audit_file(name, "change.diff"), diff)?;
         write_json(&self.folder.audit_file(name, "manifest.json"), &audited.manifest)?;
         sync_tree(&dir)?;
@@ -102,6 +102,15 @@ impl Workshop<'_> {
             Err(error) if error.root_cause().is::<std::io::Error>() => return Err(error),
             Err(error) => Draft { failure: Some(format!("failed: {error:#}")), ..Draft::default() },
         })
+    }
+
+    /// The stored one, which saves reading every file again, unless it has been damaged.
+    fn manifest_of(&self, name: CandidateId) -> Result<Manifest> {
+        let stored = std::fs::read(self.folder.audit_file(name, "manifest.json")).unwrap_or_default();
+        let recorded = self.history.hashes().find(|(other, _)| *other == name).map(|(_, hash)| hash);
+        let is_whole = |stored: &Manifest| recorded == Some(&stored.digest());
+        let stored = serde_json::from_slice(&stored).ok().filter(is_whole);
+        stored.map_or_else(|| Ok(Manifest::of_tree(&self.folder.agent(name))?.0), Ok)
     }
 
     /// An earlier candidate that runs and is in essence the same.

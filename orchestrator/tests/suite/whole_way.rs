@@ -192,4 +192,10 @@ fn from_a_baseline_to_a_confirmed_fix() {
         assert!(report.contains(text), "no `{text}` in\n{report}");
     }
     assert!(!lab.read("out/journal.jsonl").contains(KEY));
+
+    let status = || lab.trueup("insights show it-uses-primitives --json").exits(0).json()["status"].clone();
+    lab.trueup("promote out --yes").exits(0).says("is now agent-3");
+    assert_eq!(status(), "open", "only fresh trials resolve it");
+    lab.trueup("promote out --verify --yes").exits(0).says("Resolved the Insight it-uses-primitives");
+    assert_eq!(status(), "resolved");
 }
