@@ -6,6 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
+use super::Occasion;
+use super::coding_servers::Introduction;
+use super::offer::Offer;
 use super::setup::Installation;
 use crate::model::{Provider, Ticket, Wire};
 use crate::sandbox::{Backend, Blueprint, Bundle, Exec, Finished, Mount, Pod};
@@ -71,13 +74,30 @@ impl CodingCli {
         user: Option<&str>,
         limit: Duration,
     ) -> Result<Finished> {
+        Self::finish(pod, ticket, prompt, self.exec(ticket, env, Vec::new()).user(user), limit).await
+    }
+
+    /// As `run`, on a task and with all that the task offers.
+    pub(super) async fn attempt(self, occasion: &Occasion<'_>, ticket: &Ticket) -> Result<Finished> {
+        let Occasion { pod, task, limit, .. } = *occasion;
+        let offer = Offer::of(occasion).await?;
+        let servers = Introduction::new(self.0, &offer.servers, pod).await?;
+        let prompt = offer.with_skills(&offer.with_history(&task.instruction)) + &servers.words;
+        let exec = self.exec(ticket, occasion.env(BTreeMap::new()), servers.flags.clone());
+        Self::finish(pod, ticket, &prompt, exec.user(task.agent.user.as_deref()), limit).await
+    }
+
+    fn exec(self, ticket: &Ticket, env: BTreeMap<String, String>, flags: Vec<String>) -> Exec {
+        // Their settings and logs go to a folder of their own, whatever the image's home is.
+        let start = format!("export {}=$(mktemp -d); exec \"$@\" < {PROMPT_FILE}", self.home_variable());
+        let argv = ["bash", "-c", &start, "bash"].map(str::to_owned).into_iter().chain(self.argv(ticket)).chain(flags);
+        Exec::new(argv).env(ticket.admit(env)).env(self.variables().iter().copied())
+    }
+
+    async fn finish(pod: &Pod, ticket: &Ticket, prompt: &str, exec: Exec, limit: Duration) -> Result<Finished> {
         let mut files = Bundle::default();
         files.file(PROMPT_FILE, 0o644, prompt.as_bytes())?;
         pod.put(files).await?;
-        // Their settings and logs go to a folder of their own, whatever the image's home is.
-        let start = format!("export {}=$(mktemp -d); exec \"$@\" < {PROMPT_FILE}", self.home_variable());
-        let argv = ["bash", "-c", &start, "bash"].map(str::to_owned).into_iter().chain(self.argv(ticket));
-        let exec = Exec::new(argv).env(ticket.admit(env)).env(self.variables().iter().copied()).user(user);
         tokio::select! {
             finished = pod.run(&exec, limit) => finished,
             () = ticket.halted() => Err(ticket.check().err().unwrap_or_else(|| anyhow::anyhow!("the gateway stopped"))),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::channel::mpsc::UnboundedSender;
 
+use super::offer::Offer;
 use super::{BuiltinAgent, CodingCli, Dependencies};
 use crate::candidate::Frozen;
 use crate::model::Ticket;
@@ -132,10 +133,10 @@ impl Agent {
         match self {
             Self::Nop => {}
             Self::Oracle { example } => {
-                let folders: Vec<_> = [task.dir.join("solution")].into_iter().chain(example.clone()).collect();
+                let folders: Vec<_> = [task.solution.clone()].into_iter().chain(example.clone()).collect();
                 if !folders.iter().any(|folder| folder.join("solve.sh").is_file()) {
                     return Err(Problem::new("has no solution/solve.sh", "add one, or use another agent")
-                        .in_file(&task.dir)
+                        .in_file(&task.own_dir)
                         .into());
                 }
                 for folder in folders.iter().filter(|folder| folder.is_dir()) {
@@ -160,7 +161,7 @@ impl Agent {
             Self::Nop => return Ok(AgentEnd::default()),
             Self::Builtin(agent) => return agent.run(occasion, ticket()?).await,
             Self::Coding(cli) => {
-                let finished = cli.run(pod, ticket()?, &task.instruction, occasion.env(BTreeMap::new()), user, limit);
+                let finished = cli.attempt(occasion, ticket()?);
                 return occasion.ended(finished.await?, "output.txt");
             }
             Self::Oracle { .. } => {
@@ -168,7 +169,10 @@ impl Agent {
                 (exec, &task.solution_env, "oracle.txt")
             }
             Self::Command(agent) => (
-                agent.dependencies.exec(agent.runner.command.as_deref().unwrap_or_default()),
+                agent
+                    .dependencies
+                    .exec(agent.runner.command.as_deref().unwrap_or_default())
+                    .env(Offer::variables(occasion).await?),
                 &agent.runner.env,
                 "output.txt",
             ),

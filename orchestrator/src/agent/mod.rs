@@ -1,11 +1,15 @@
 //! The agents that a trial can run.
 
+mod bridge;
 mod builtin;
 mod coder;
 mod coding;
+mod coding_servers;
 mod kinds;
+mod offer;
 mod setup;
 
+pub use bridge::serve_bridge;
 pub use builtin::{Brief, BuiltinAgent, Plan, Skill, Subagent, Worked, tool_loop};
 pub use coder::Coder;
 pub use coding::CodingCli;

@@ -15,7 +15,7 @@ use crate::doctor::{Subject, check_prices};
 use crate::journal::{Outcome, TrialCounts, Usage};
 use crate::spec::agent::AGENT_FILE;
 use crate::spec::{CodingAgent, Problem, Problems, Profile, Role, read_tasks_below};
-use crate::trial::{Assignment, BenchOptions, Difficulty, Needs, check_verifiers, trial_seed};
+use crate::trial::{Assignment, BenchOptions, Difficulty, Needs, check_verifiers, trial_seed, write_job};
 
 /// Runs an agent on tasks, with no search
 #[derive(clap::Args)]
@@ -97,7 +97,10 @@ pub async fn run(args: Args) -> Result<Exit> {
             verify: !args.no_verify,
         })
         .collect();
-    let Some(attempts) = run_trials(&bench, &assignments).await? else { return Ok(Exit::Interrupted) };
+    let attempts = run_trials(&bench, &assignments).await;
+    let written = write_job(&output);
+    let Some(attempts) = attempts? else { return Ok(Exit::Interrupted) };
+    written?;
 
     let (mut counts, mut usage, mut trials) = (TrialCounts::default(), Usage::default(), Vec::new());
     for (assignment, attempts) in assignments.iter().zip(&attempts) {

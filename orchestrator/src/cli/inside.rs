@@ -14,6 +14,10 @@ pub enum Args {
     Copy {
         to: std::path::PathBuf,
     },
+    Mcp {
+        #[arg(long)]
+        listen: bool,
+    },
     Relay {
         ports: Vec<u16>,
     },
@@ -28,6 +32,7 @@ pub fn run(args: Args) -> Result<Exit> {
         #[cfg(target_os = "linux")]
         Args::Init { memory_mb, processes } => runtime.block_on(crate::sandbox::local::serve(memory_mb, processes)),
         Args::Copy { to } => crate::sandbox::toolbox::copy_blanked(&std::env::current_exe()?, &to),
+        Args::Mcp { listen } => runtime.block_on(crate::agent::serve_bridge(listen)),
         Args::Relay { ports } => runtime.block_on(crate::sandbox::relay::serve(&ports)),
     };
     runtime.shutdown_background();

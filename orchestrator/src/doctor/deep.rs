@@ -19,7 +19,7 @@ pub async fn try_tasks(
 ) -> Result<Problems> {
     let mut assignments = Vec::new();
     for (split, task) in profile.all_tasks() {
-        let oracle = task.dir.join("solution/solve.sh").is_file().then_some(Agent::Oracle { example: None });
+        let oracle = task.has_solution().then_some(Agent::Oracle { example: None });
         for agent in [Agent::Nop].into_iter().chain(oracle) {
             let dir = scratch.join(format!("{}-{split}-{}", agent.name(), task.name));
             assignments.push(Assignment { task: task.clone(), agent, seed: 0, dir, attempts_before: 0, verify: true });

@@ -9,7 +9,7 @@ use crate::model::Provider;
 use crate::sandbox::toolbox::Host;
 use crate::sandbox::{Backend, Blueprint, find_backend};
 use crate::session::Rpc;
-use crate::spec::{Problem, Problems, Profile, SandboxKind, Task};
+use crate::spec::{Image, Problem, Problems, Profile, SandboxKind, Task};
 use crate::trial::Needs;
 
 /// This machine, with the folders of the tasks and `also_hidden` kept from every sandbox.
@@ -31,8 +31,16 @@ pub async fn check_backend(
     problems: &mut Problems,
 ) -> Option<Arc<dyn Backend>> {
     let backend = problems.keep(find_backend(asked, host).await)?;
-    for (image, file) in &needs.images {
+    for (image, file) in needs.images.iter().filter(|(image, _)| !matches!(image, Image::Composed(_))) {
         problems.keep(backend.check_image(image).await.map_err(|problem| problem.in_file(file)));
+    }
+    for (compose, sealed, named) in &needs.services {
+        problems.keep(
+            backend.check_services(compose, *sealed, &named.iter().map(String::as_str).collect::<Vec<_>>()).await,
+        );
+    }
+    for (gpus, file) in &needs.gpus {
+        problems.keep(backend.check_gpus(gpus).await.map_err(|problem| problem.in_file(file)));
     }
     let notes: BTreeSet<String> =
         tasks.iter().flat_map(|task| task.environments()).flat_map(|e| backend.unenforced(e)).collect();

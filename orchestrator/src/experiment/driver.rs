@@ -22,7 +22,7 @@ use crate::propose::Workshop;
 use crate::sandbox::cache::Lock;
 use crate::search::{Allowance, Search, Step, check_range};
 use crate::spec::{CandidateId, Metric, Problem, Profile};
-use crate::trial::{Assignment, Attempt, Bench, trial_seed};
+use crate::trial::{Assignment, Attempt, Bench, trial_seed, write_job};
 
 const PROPOSAL_TRIES: usize = 3;
 
@@ -69,6 +69,15 @@ impl Experiment {
         // The engine may have been still making a killed run's container when this one began.
         let _ = bench.backend.sweep().await;
         let _ = std::fs::remove_dir_all(self.folder.scratch());
+        // Only for Harbor's viewer, so a failure costs the run nothing.
+        self.folder
+            .0
+            .join("results")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|job| drop(write_job(&job.path())));
 
         let standings = self.search.standings(&self.allowance());
         let status = match &driven {

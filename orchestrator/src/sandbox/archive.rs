@@ -10,7 +10,7 @@ use globset::GlobSet;
 use tar::{Builder, EntryType, Header};
 use walkdir::WalkDir;
 
-use crate::spec::{is_litter, read_text};
+use crate::spec::{is_litter, read_text, shipped_files};
 
 const MAX_ENTRIES: usize = 200_000;
 
@@ -74,15 +74,17 @@ impl Bundle {
     ) -> Result<()> {
         let within = fs_err::canonicalize(within)?;
         let walk = WalkDir::new(from).follow_links(true).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| !is_litter(&entry.file_name().to_string_lossy())) {
+        let placed = |path: &Path| -> PathBuf {
+            at.as_ref().components().chain(path.strip_prefix(from).unwrap_or(path).components()).collect()
+        };
+        for entry in
+            walk.filter_entry(|entry| !is_litter(&entry.file_name().to_string_lossy()) && !skip(&placed(entry.path())))
+        {
             let entry = entry?;
             let path = entry.path();
             let stays = !entry.path_is_symlink() || fs_err::canonicalize(path)?.starts_with(&within);
             anyhow::ensure!(stays, "{} is a link that leaves {}; copy the file in", path.display(), within.display());
-            let target: PathBuf = at.as_ref().components().chain(path.strip_prefix(from)?.components()).collect();
-            if skip(&target) {
-                continue;
-            }
+            let target = placed(path);
             if entry.file_type().is_file() {
                 let executable = entry.metadata()?.permissions().mode() & 0o100 != 0;
                 self.file(target, if executable { 0o755 } else { 0o644 }, &fs_err::read(path)?)?;
@@ -93,14 +95,17 @@ impl Bundle {
         Ok(())
     }
 
-    /// As `copy`, with each shell script at the top made runnable, whichever editor saved it.
+    /// As `copy`, without what a `.harborignore` lists, and with each shell script at the top made runnable, whichever editor saved it.
     pub fn copy_with_scripts(&mut self, from: &Path, at: &str, within: &Path) -> Result<()> {
         self.folder(at, 0o755)?;
-        self.copy(from, at, within)?;
+        let shipped = shipped_files(from);
+        let is_ignored =
+            |target: &Path| target.strip_prefix(at).is_ok_and(|inner| !shipped.contains(&from.join(inner)));
+        self.copy_except(from, at, within, is_ignored)?;
         for entry in fs_err::read_dir(from)? {
             let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
             let script = path.extension().is_some_and(|end| end == "sh") && !is_litter(&name.to_string_lossy());
-            if let Some(text) = script.then(|| read_text(&path).ok()).flatten() {
+            if let Some(text) = (script && shipped.contains(&path)).then(|| read_text(&path).ok()).flatten() {
                 self.file(Path::new(at).join(name), 0o755, text.as_bytes())?;
             }
         }

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 
 use super::Process;
+use super::relay::Gate;
 use super::toolbox::Pack;
 use crate::spec::{COMPOSE_FILE, Compose, Environment, Gpus, Image, Network, Problem, SandboxKind};
 
@@ -38,8 +39,8 @@ pub trait Backend: Send + Sync {
         Err(Problem::new(cause, "use `sandbox: docker` on a machine with a GPU, or take the task out of the split"))
     }
 
-    /// Says why these services would not run. `sealed` ones may have no network of their own.
-    async fn check_services(&self, compose: &Compose, _sealed: bool) -> Result<(), Problem> {
+    /// Says why these services would not run. `sealed` ones may have no network of their own. `named` must be among them.
+    async fn check_services(&self, compose: &Compose, _sealed: bool, _named: &[&str]) -> Result<(), Problem> {
         let cause = format!("asks for Compose services, which the {} sandbox cannot run", self.kind());
         Err(Problem::new(cause, "use `sandbox: docker`").in_file(compose.dir.join(COMPOSE_FILE)))
     }
@@ -86,6 +87,10 @@ pub struct Blueprint {
     pub env: BTreeMap<String, String>,
     pub mounts: Vec<Mount>,
     pub network: Network,
+    /// Whether `Pod::set_network` will change the mode.
+    pub switches_network: bool,
+    /// Set by `Pod` for services, whose proxy must be up before they start.
+    pub gate: Option<Gate>,
     pub limits: Limits,
     /// Only for a back end that passes `check_gpus`.
     pub gpus: Option<Gpus>,
@@ -105,6 +110,8 @@ impl Blueprint {
             env: BTreeMap::new(),
             mounts: Vec::new(),
             network: Network::None,
+            switches_network: false,
+            gate: None,
             limits: Limits::default(),
             gpus: None,
             services: false,

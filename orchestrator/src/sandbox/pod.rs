@@ -7,29 +7,56 @@ use anyhow::{Context, Result};
 use globset::GlobSet;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
-use super::relay::{PROXY_PORT, Relay, Routes, proxy};
+use super::relay::{Gate, PROXY_PORT, Relay, Routes, proxy};
 use super::{Backend, Blueprint, Bundle, Ending, Exec, Fetched, Finished, Process, Sandbox, archive};
 use crate::spec::{Image, Network};
 
 pub struct Pod {
     relay: Option<Relay>,
     sandbox: Box<dyn Sandbox>,
+    gate: Option<Gate>,
+    has_proxy_port: bool,
 }
 
 impl Pod {
     /// Each route's port on the sandbox's loopback leads to the host, whatever the network mode.
     pub async fn start(backend: &dyn Backend, mut blueprint: Blueprint, mut routes: Routes) -> Result<Self> {
         let direct = blueprint.network == Network::Public && backend.has_own_network();
-        if !direct && blueprint.network != Network::None {
-            routes.insert(PROXY_PORT, proxy::route(std::mem::replace(&mut blueprint.network, Network::None)));
+        let proxied = blueprint.switches_network || (!direct && blueprint.network != Network::None);
+        let gate = proxied.then(|| Gate::new(std::mem::replace(&mut blueprint.network, Network::None)));
+        if blueprint.services {
+            blueprint.gate.clone_from(&gate);
+        } else if let Some(gate) = &gate {
+            routes.insert(PROXY_PORT, proxy::route(gate.clone()));
             blueprint.env.extend(proxy::variables());
         }
+        let has_proxy_port = routes.contains_key(&PROXY_PORT);
         if !routes.is_empty() {
             blueprint.sidecar.get_or_insert(Image::Toolbox { freecad: false });
         }
         let sandbox = backend.start(&blueprint).await?;
         let relay = if routes.is_empty() { None } else { Some(Relay::open(sandbox.as_ref(), routes).await?) };
-        Ok(Self { relay, sandbox })
+        Ok(Self { relay, sandbox, gate, has_proxy_port })
+    }
+
+    /// Another Compose service, for its commands and files.
+    pub async fn service(&self, name: &str) -> Result<Self> {
+        Ok(Self { relay: None, sandbox: self.sandbox.service(name).await?, gate: None, has_proxy_port: false })
+    }
+
+    /// For a blueprint with `switches_network`. A change closes the connections that are open.
+    pub fn set_network(&self, network: &Network) {
+        self.gate.iter().for_each(|gate| gate.set(network));
+    }
+
+    /// What a command in the sidecar needs to have the main container's network.
+    pub fn proxy_variables(&self) -> impl Iterator<Item = (String, String)> {
+        proxy::variables().filter(|_| self.has_proxy_port)
+    }
+
+    /// Gives ports that have had a route from the start another one.
+    pub fn reroute(&self, routes: Routes) {
+        self.relay.iter().for_each(|relay| relay.reroute(routes.clone()));
     }
 
     pub fn workdir(&self) -> &str {

@@ -3,7 +3,6 @@
 pub mod agent;
 mod config;
 mod dataset;
-mod environment;
 mod ethos;
 mod insight;
 mod metric;
@@ -17,7 +16,6 @@ mod source;
 mod storage;
 mod surface;
 mod task;
-mod task_file;
 mod text;
 mod tune;
 mod variables;
@@ -27,7 +25,6 @@ mod yaml_load;
 pub use agent::AgentSpec;
 pub use config::RunConfig;
 pub use dataset::{read_dataset, read_tasks_below};
-pub use environment::{COMPOSE_FILE, Compose, Gpus};
 pub use ethos::Ethos;
 pub use insight::{Citation, Insight, InsightFile, InsightStatus, slug};
 pub use metric::{Budget, Direction, METERED, Metric, MetricKind, Selection};
@@ -40,7 +37,10 @@ pub use settings::{Collector, Proposer, Runner, SandboxKind, SessionSpec, Settin
 pub use source::{GitSource, Source, resolve};
 pub use storage::Storage;
 pub use surface::{Scope, Surface, is_structured};
-pub use task::{Artifact, Environment, Image, Network, Stage, TOOLBOX_IMAGE, Task};
+pub use task::{
+    Artifact, COMPOSE_FILE, Collect, Compose, Environment, Gpus, Healthcheck, Image, MAIN_SERVICE, McpTransport,
+    Network, RewardStrategy, Stage, TOOLBOX_IMAGE, Task, TaskServer, TaskStep, shipped_files,
+};
 pub use text::{find_file, is_litter, line_at, read_text, read_text_up_to};
 pub use tune::{Domain, Tunable, TuneSpec};
 pub use variables::{HostVariables, WITHHELD, conceal};

@@ -71,6 +71,12 @@ impl HostVariables {
         table.iter().map(|(key, value)| Ok((key.clone(), fill(value)?))).collect()
     }
 
+    /// Fills in each `${NAME}` or `${NAME:-fallback}`, wherever in the text it stands.
+    pub fn expand_within(&self, text: &str) -> Result<String, Problem> {
+        let filled = self.expand(&references_in(text).collect())?;
+        Ok(filled.iter().fold(text.to_owned(), |text, (reference, value)| text.replace(reference, value)))
+    }
+
     /// The host variables whose values `expand` would hand over.
     pub fn read_by<'a>(&'a self, table: &'a BTreeMap<String, String>) -> impl Iterator<Item = &'a str> {
         table
@@ -83,6 +89,12 @@ impl HostVariables {
 
 pub fn conceal(text: String, key: &str) -> String {
     if key.len() >= SHORTEST_SECRET && text.contains(key) { text.replace(key, WITHHELD) } else { text }
+}
+
+/// Each reference in the text, as an entry of a table for `expand`.
+pub fn references_in(text: &str) -> impl Iterator<Item = (String, String)> {
+    let whole = text.match_indices("${").filter_map(|(start, _)| text[start..].split_inclusive('}').next());
+    whole.filter(|words| reference(words).is_some()).map(|words| (words.to_owned(), words.to_owned()))
 }
 
 fn reference(value: &str) -> Option<(&str, Option<&str>)> {

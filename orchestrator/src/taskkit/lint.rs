@@ -20,7 +20,7 @@ pub fn lint(tasks: &[&Task], problems: &mut Problems) {
         if task.instruction.trim().is_empty() {
             problems.push(in_task("instruction.md", "is empty", "say what the agent is to make"));
         }
-        if !task.dir.join("solution/solve.sh").is_file() {
+        if !task.has_solution() {
             problems.push(in_task(
                 "solution/solve.sh",
                 "is missing",

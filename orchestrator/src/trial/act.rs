@@ -3,18 +3,19 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::metering::{Metered, metered};
-use super::{Assignment, Bench, artifacts, traces};
+use super::staging::{await_health, furnish};
+use super::{Assignment, Bench, artifacts, steps, traces};
 use crate::agent::{Agent, AgentEnd, Occasion};
 use crate::journal::{fresh_dir, sync_tree, write_json};
 use crate::model::{Fault, Ticket};
 use crate::sandbox::relay::Routes;
-use crate::sandbox::{Blueprint, Bundle, Pod};
+use crate::sandbox::{Bundle, Pod};
 use crate::session::{SessionEnd, Sessions, Visit};
-use crate::spec::{Environment, Role, Task};
+use crate::spec::{Role, TaskStep};
 use crate::trace::Measured;
 
 const ACTED_FILE: &str = "acted.json";
@@ -33,7 +34,24 @@ pub struct Acted {
     pub metered: Metered,
 }
 
-/// The agent's sandbox, for tests that run in it.
+/// Where one run of the agent takes place.
+pub(super) struct Scene<'a> {
+    /// For its logs and artifacts.
+    pub dir: &'a Path,
+    /// For the record of its calls, which the steps of a trial share.
+    pub trial_dir: &'a Path,
+    pub step: Option<&'a TaskStep>,
+    /// The sandbox, if an earlier step has started it.
+    pub pod: Option<Pod>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn whole(dir: &'a Path) -> Self {
+        Self { dir, trial_dir: dir, step: None, pod: None }
+    }
+}
+
+/// The agent's sandbox, for tests that run in it and for later steps.
 pub struct SharedSandbox {
     pub(super) pod: Pod,
     /// Its route is open, and its token not yet handed out.
@@ -79,12 +97,13 @@ impl Acted {
 }
 
 impl Bench {
-    /// Also gives the sandbox, if the tests are to run in it. `None` if the run began to drain first.
+    /// Also gives the sandbox, if there is more to do in it. `None` if the run began to drain first.
     pub(super) async fn act(
         &self,
         assignment: &Assignment,
-        dir: &Path,
+        scene: Scene<'_>,
     ) -> Result<Option<(Acted, Option<SharedSandbox>)>> {
+        let Scene { dir, trial_dir, step, pod: earlier } = scene;
         let Assignment { task, agent, .. } = assignment;
         let attached = self.sessions.as_ref().is_some_and(Sessions::is_attached);
         let check_unchanged = || {
@@ -92,9 +111,12 @@ impl Bench {
             guarded.chain(agent.candidate()).try_for_each(|folder| folder.check())
         };
         let calls_models = agent.may_call_models() && self.gateway.serves(Role::Agent);
-        let ticket = calls_models.then(|| self.ticket(Role::Agent, dir)).transpose()?;
-        let judge =
-            self.judge(task, dir).filter(|_| assignment.verify && task.separate_verifier.is_none()).transpose()?;
+        let ticket = calls_models.then(|| self.ticket(Role::Agent, trial_dir)).transpose()?;
+        // A later step's tests may run here, and a route can be opened only at the start.
+        let keeps_sandbox = task.separate_verifier.is_none() || step.is_some();
+        let judge = self.judge(task, trial_dir).filter(|_| assignment.verify && keeps_sandbox).transpose()?;
+        // A trial that has been paid for in part is finished.
+        let draining = if earlier.is_some() { Default::default() } else { self.draining.clone() };
         let waiting = async {
             check_unchanged()?;
             let (mut blueprint, mut routes) = (self.blueprint(&task.environment)?, Routes::new());
@@ -113,9 +135,26 @@ impl Bench {
             let mut files = Bundle::default();
             files.file("/instruction.md", 0o644, task.instruction.as_bytes())?;
             agent.equip(self.backend.as_ref(), task, &mut blueprint, &mut files).await?;
-            let pod = self.start(&task.environment, blueprint, routes).await?;
-            furnish(&mut files, task, &task.environment, &pod)?;
-            pod.put(files).await?;
+            let pod = match earlier.zip(step) {
+                Some((pod, step)) => {
+                    pod.reroute(routes);
+                    steps::clear(&pod, step).await?;
+                    pod.put(files).await?;
+                    pod
+                }
+                None => {
+                    let pod = self.start(&task.environment, blueprint, routes).await?;
+                    furnish(&mut files, task, &task.environment, &pod)?;
+                    pod.put(files).await?;
+                    if let Some(check) = &task.healthcheck {
+                        await_health(&pod, check, None).await?.map_err(steps::Unready)?;
+                    }
+                    pod
+                }
+            };
+            if let Some(step) = step {
+                steps::set_up(&pod, step).await?;
+            }
             if let Some(booking) = &mut booking {
                 booking.prepare(&pod).await?;
             }
@@ -125,7 +164,7 @@ impl Bench {
             }
             anyhow::Ok((pod, booking, turn))
         };
-        let Some((pod, booking, turn)) = self.draining.run_until_cancelled(waiting).await.transpose()? else {
+        let Some((pod, booking, turn)) = draining.run_until_cancelled(waiting).await.transpose()? else {
             return Ok(None);
         };
 
@@ -135,6 +174,7 @@ impl Bench {
         fresh_dir(&own_logs)?;
         let (variables, seed) = (&self.options.variables, assignment.seed);
         let occasion = Occasion { pod: &pod, task, variables, ticket: ticket.as_ref(), seed, limit, logs: &own_logs };
+        pod.set_network(&task.agent.network);
         let ended = match &ticket {
             Some(ticket) => tokio::select! {
                 ended = agent.run(&occasion) => ended,
@@ -144,6 +184,7 @@ impl Bench {
         };
         let took = began.elapsed();
         drop(turn);
+        pod.set_network(&task.environment.network);
         let ended = match &ticket {
             Some(ticket) => settle(ticket, ended, began, took).await,
             None => ended,
@@ -163,7 +204,7 @@ impl Bench {
         let mut acted = Acted { seconds: took.as_secs_f64(), metered: metered(&calls, seconds), ..Acted::default() };
         pod.check_relay()?;
         check_unchanged()?;
-        if let Some(artifact) = artifacts::collect(&pod, task, dir).await? {
+        if let Some(artifact) = artifacts::collect(&pod, task, dir, !keeps_sandbox).await? {
             ended.failure.get_or_insert(format!("left {artifact} {}", artifacts::TOO_LARGE));
         }
         if (!assignment.verify || matches!(agent, Agent::Coding(_))) && pod.workdir() != "/" {
@@ -184,16 +225,9 @@ impl Bench {
         traces::keep(assignment, ended, dir)?;
         if task.separate_verifier.is_some() {
             acted.store(dir)?;
-            return Ok(Some((acted, None)));
         }
         let measured = acted.measured();
-        Ok(Some((acted, Some(SharedSandbox { pod, judge, measured }))))
-    }
-
-    pub(super) async fn start(&self, environment: &Environment, blueprint: Blueprint, routes: Routes) -> Result<Pod> {
-        let starting =
-            tokio::time::timeout(environment.start_timeout, Pod::start(self.backend.as_ref(), blueprint, routes));
-        starting.await.context("the sandbox did not start within `build_timeout_sec`")?
+        Ok(Some((acted, keeps_sandbox.then_some(SharedSandbox { pod, judge, measured }))))
     }
 }
 
@@ -210,12 +244,4 @@ async fn settle(ticket: &Ticket, ended: Result<AgentEnd>, began: Instant, took: 
     }
     ended.trajectory.get_or_insert_with(|| ticket.trajectory());
     Ok(ended)
-}
-
-/// Adds what every sandbox of a task starts with: Harbor's log folders and the environment's inputs.
-pub(super) fn furnish(files: &mut Bundle, task: &Task, environment: &Environment, pod: &Pod) -> Result<()> {
-    for folder in ["/logs", "/logs/agent", "/logs/artifacts", "/logs/verifier"] {
-        files.folder(folder, 0o777)?;
-    }
-    environment.inputs.iter().try_for_each(|inputs| files.copy(inputs, pod.workdir(), &task.dir))
 }

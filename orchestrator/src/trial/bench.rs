@@ -11,15 +11,16 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::act::Acted;
+use super::act::{Acted, Scene};
+use super::verify::Graded;
 use super::{metering, record, traces};
 use crate::agent::{Agent, BuiltinAgent, CommandAgent, Dependencies, SetupFailed};
 use crate::candidate::Frozen;
 use crate::journal::{Outcome, TrialResult};
 use crate::model::Gateway;
-use crate::sandbox::{Backend, Blueprint, Limits};
+use crate::sandbox::Backend;
 use crate::session::Sessions;
-use crate::spec::{Collector, Environment, HostVariables, METERED, Problem, Profile, SessionSpec, Task};
+use crate::spec::{Collector, HostVariables, METERED, Problem, Profile, SessionSpec, Task};
 
 /// The pause before each try of a trial that the harness keeps failing.
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(4)];
@@ -267,24 +268,13 @@ impl Bench {
         earlier: Option<PathBuf>,
         result: &mut TrialResult,
     ) -> Result<bool> {
-        let (acted, pod) = match Acted::recover(dir, earlier.as_deref())? {
-            Some(acted) => (acted, None),
-            None => {
-                metering::start_over(dir)?;
-                let Some((acted, pod)) = self.act(assignment, dir).await? else { return Ok(false) };
-                (acted, pod)
-            }
-        };
-        result.agent_seconds = acted.seconds;
-        let graded = if assignment.verify && !acted.disqualified {
-            let began = std::time::Instant::now();
-            let graded = self.verify(&assignment.task, dir, pod).await?;
-            result.verifier_seconds = began.elapsed().as_secs_f64();
-            graded
+        let ran = if assignment.task.steps.is_empty() {
+            self.run_whole(assignment, dir, earlier, result).await?
         } else {
-            self.export(&traces::render(dir, &acted.measured())?).await;
-            Ok(Default::default())
+            metering::start_over(dir)?;
+            self.run_steps(assignment, dir, result).await?
         };
+        let Some((acted, graded)) = ran else { return Ok(false) };
         let metered = acted.failure.is_none().then_some(&acted.metered);
         match (acted.failure.clone(), graded) {
             (Some(failure), graded) => {
@@ -300,19 +290,31 @@ impl Bench {
         Ok(true)
     }
 
-    pub(super) fn blueprint(&self, environment: &Environment) -> Result<Blueprint, Problem> {
-        let usual = Limits::default();
-        Ok(Blueprint {
-            image: environment.image.clone(),
-            workdir: environment.workdir.clone(),
-            env: self.options.variables.expand(&environment.env)?,
-            network: environment.network.clone(),
-            limits: Limits {
-                cpus: environment.cpus,
-                memory_mb: environment.memory_mb.unwrap_or(usual.memory_mb),
-                ..usual
-            },
-            ..Blueprint::toolbox(false)
-        })
+    async fn run_whole(
+        &self,
+        assignment: &Assignment,
+        dir: &Path,
+        earlier: Option<PathBuf>,
+        result: &mut TrialResult,
+    ) -> Result<Option<(Acted, Graded)>> {
+        let (acted, pod) = match Acted::recover(dir, earlier.as_deref())? {
+            Some(acted) => (acted, None),
+            None => {
+                metering::start_over(dir)?;
+                let Some((acted, pod)) = self.act(assignment, Scene::whole(dir)).await? else { return Ok(None) };
+                (acted, pod)
+            }
+        };
+        result.agent_seconds = acted.seconds;
+        let graded = if assignment.verify && !acted.disqualified {
+            let began = std::time::Instant::now();
+            let graded = self.verify(&assignment.task, dir, pod).await?;
+            result.verifier_seconds = began.elapsed().as_secs_f64();
+            graded
+        } else {
+            self.export(&traces::render(dir, &acted.measured())?).await;
+            Ok(Default::default())
+        };
+        Ok(Some((acted, graded)))
     }
 }

@@ -41,7 +41,9 @@ impl IouSpan {
         let names_it = |file: PathBuf| read_text_up_to(&file, 1).is_ok_and(|text| text.contains("eval.iou"));
         let table: Table = match task.metadata.get(TABLE) {
             Some(table) => table.clone().try_into().map_err(|error: toml::de::Error| refuse(error.message()))?,
-            None if files(&task.dir.join("tests")).filter(|file| !is_solid(file)).any(names_it) => Table::default(),
+            None if task.tests.iter().flat_map(|tests| files(tests)).filter(|file| !is_solid(file)).any(names_it) => {
+                Table::default()
+            }
             None => return Ok(None),
         };
         let only_solid = |folder: &str| only(files(&task.dir.join(folder)).filter(|file| is_solid(file)));

@@ -5,12 +5,16 @@ use std::path::PathBuf;
 
 use crate::sandbox::Backend;
 use crate::sandbox::toolbox::Pack;
-use crate::spec::{HostVariables, Image, Problem, Profile, Task};
+use crate::spec::{Compose, Gpus, HostVariables, Image, Problem, Profile, Task};
 
 #[derive(Default)]
 pub struct Needs {
     /// Each with the first task that uses it.
     pub images: BTreeMap<Image, PathBuf>,
+    /// Each with the first task that asks for them.
+    pub gpus: BTreeMap<Gpus, PathBuf>,
+    /// Each with whether its network is ever restricted, and the services that its task names.
+    pub services: BTreeSet<(Compose, bool, Vec<String>)>,
     /// The host variables that tasks ask for. A task is someone else's code, so the user must agree.
     pub passed_variables: BTreeSet<String>,
     /// Variables that a task asks for and that are not set.
@@ -42,7 +46,22 @@ impl Needs {
         for task in tasks {
             let file = task.dir.join("task.toml");
             for environment in task.environments() {
-                needs.images.entry(environment.image.clone()).or_insert_with(|| file.clone());
+                // A variable that is not set is noted below.
+                let Ok(image) = environment.image.expanded(variables) else { continue };
+                let toolbox = environment.compose().map(|compose| (*compose.main).clone());
+                for image in
+                    toolbox.filter(|main| matches!(main, Image::Toolbox { .. })).into_iter().chain([image.clone()])
+                {
+                    needs.images.entry(image).or_insert_with(|| file.clone());
+                }
+                if let Image::Composed(compose) = image {
+                    let is_agents = std::ptr::eq(environment, &task.environment);
+                    let named = task.services_named().filter(|_| is_agents).map(str::to_owned).collect();
+                    needs.services.insert((compose, environment.is_sealed(), named));
+                }
+                if let Some(gpus) = &environment.gpus {
+                    needs.gpus.entry(gpus.clone()).or_insert_with(|| file.clone());
+                }
             }
             for table in task.variable_tables() {
                 needs.passed_variables.extend(variables.read_by(table).map(str::to_owned));

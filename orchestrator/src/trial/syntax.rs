@@ -7,10 +7,9 @@ use std::process::{Command, Output, Stdio};
 
 use rayon::prelude::*;
 use trueup_verifier::rubric::Rubric;
-use walkdir::WalkDir;
 
 use crate::sandbox::toolbox::Pack;
-use crate::spec::{Image, Problem, Problems, Task, is_litter, read_text};
+use crate::spec::{Image, Problem, Problems, Task, is_litter, read_text, shipped_files};
 
 const HINT: &str = "correct it: a verifier that cannot start grades nothing";
 const PARSE_PYTHON: &str = "import ast, json, sys
@@ -25,15 +24,22 @@ type Fault = Option<(Option<usize>, String)>;
 
 pub fn check_verifiers(tasks: &[&Task], problems: &mut Problems) {
     let (mut shell, mut python) = (Scripts::new(), Scripts::new());
-    for task in tasks.iter().filter(|task| !task.tests_in_image) {
-        let tests = task.dir.join("tests");
-        if read_text(&tests.join("test.sh")).map_or(true, |text| text.trim().is_empty()) {
+    let parts = || tasks.iter().flat_map(|task| task.parts());
+    for history in parts().filter_map(|part| part.history.as_ref()) {
+        problems.keep(crate::trace::read(history));
+    }
+    for task in parts().filter(|task| !task.tests_in_image) {
+        let files: Vec<PathBuf> = task.tests.iter().flat_map(|tests| shipped_files(tests)).collect();
+        // A step's own file is laid over the task's.
+        let find = |name: &str| task.tests.iter().map(|tests| tests.join(name)).rfind(|file| files.contains(file));
+        if find("test.sh").and_then(|script| read_text(&script).ok()).is_none_or(|text| text.trim().is_empty()) {
             let hint = "add tests/test.sh, which writes /logs/verifier/reward.json or reward.txt";
             problems.push(
-                Problem::new("has no verifier: tests/test.sh is missing, empty or not text", hint).in_file(&task.dir),
+                Problem::new("has no verifier: tests/test.sh is missing, ignored, empty or not text", hint)
+                    .in_file(&task.own_dir),
             );
         }
-        let rubric = Rubric::read(&tests.join("rubric.toml"));
+        let rubric = Rubric::read(&find("rubric.toml").unwrap_or_default());
         if !task.requires_llm && rubric.is_ok_and(|rubric| rubric.rows.iter().any(|row| row.judge.is_some())) {
             let hint = "add `requires_llm = true` under [metadata]";
             problems.push(
@@ -42,7 +48,7 @@ pub fn check_verifiers(tasks: &[&Task], problems: &mut Problems) {
         }
         let in_toolbox =
             matches!(task.separate_verifier.as_ref().unwrap_or(&task.environment).image, Image::Toolbox { .. });
-        for path in WalkDir::new(&tests).follow_links(true).into_iter().flatten().map(walkdir::DirEntry::into_path) {
+        for path in files {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let is_script = !is_litter(&name) && (name.ends_with(".sh") || name.ends_with(".py"));
             let Some(text) = is_script.then(|| read_text(&path).ok()).flatten() else { continue };

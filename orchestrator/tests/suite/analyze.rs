@@ -171,7 +171,8 @@ fn the_analyst_never_sees_a_held_out_trace() {
     assert_eq!((&analysis["traces"], &analysis["held_out"]), (&json!(2), &json!(10)));
     let seen: String = model.requests().iter().map(Request::user).collect();
     assert!(seen.contains("Answer train/a") && !seen.contains("validation/"), "{seen}");
-    let trial = lab.path("evaluated").read_dir().unwrap().next().unwrap().unwrap().file_name();
+    let trial =
+        lab.path("evaluated").read_dir().unwrap().flatten().find(|entry| entry.path().is_dir()).unwrap().file_name();
     for part in
         ["out/results/agent-0-validation".to_owned(), format!("evaluated/{}/agent/trajectory.json", trial.display())]
     {

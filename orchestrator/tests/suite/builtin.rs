@@ -25,7 +25,7 @@ harnesses:
 const PICTURE: &str =
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
-fn lab_with(server: &Scripted, provider: &str, more: &str) -> Lab {
+pub fn lab_with(server: &Scripted, provider: &str, more: &str) -> Lab {
     let lab = Lab::new();
     server.serve(&lab, provider);
     lab.edit("optimizer.yaml", "command: [bash, /agent/run.sh], ", "");
@@ -34,7 +34,7 @@ fn lab_with(server: &Scripted, provider: &str, more: &str) -> Lab {
 }
 
 /// Makes the calls, one a turn.
-fn calling(calls: Vec<(&'static str, Value)>) -> impl Fn(&Request) -> Reply + Send + Sync {
+pub fn calling(calls: Vec<(&'static str, Value)>) -> impl Fn(&Request) -> Reply + Send + Sync {
     move |request| {
         calls
             .get(request.results().len())

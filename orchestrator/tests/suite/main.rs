@@ -17,6 +17,7 @@ mod faults;
 mod fuzz;
 mod gateway;
 mod gateway_trials;
+mod harbor;
 mod judge;
 mod limits;
 mod mesh_to_cad;

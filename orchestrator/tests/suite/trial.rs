@@ -10,6 +10,10 @@ fn eval(lab: &Lab, sandbox: &str, status: i32) -> Value {
     .take()
 }
 
+fn attempts(lab: &Lab) -> impl Iterator<Item = std::path::PathBuf> {
+    lab.path("out").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir())
+}
+
 fn sandboxes() -> impl Iterator<Item = &'static str> {
     ["local", "docker"].into_iter().filter(|sandbox| *sandbox == "local" || has_docker())
 }
@@ -60,7 +64,7 @@ fn a_planted_reward_does_not_count_and_a_missing_one_is_never_zero() {
         let trial = eval(&lab, sandbox, 1);
         assert_eq!((&trial["outcome"], &trial["rewards"]), (&json!("harness_failed"), &json!({})));
         assert!(trial["reason"].as_str().unwrap().contains("broken grader"));
-        assert_eq!(lab.path("out").read_dir().unwrap().count(), 3, "each attempt keeps its folder");
+        assert_eq!(attempts(&lab).count(), 3, "each attempt keeps its folder");
     }
 }
 
@@ -90,11 +94,7 @@ fn a_failed_verifier_is_retried_without_paying_for_the_agent_again() {
     lab.write("train/a/solution/solve.sh", "cat /proc/sys/kernel/random/uuid");
     lab.write("train/a/tests/test.sh", "true");
     eval(&lab, "local", 1);
-    let logs = lab
-        .path("out")
-        .read_dir()
-        .unwrap()
-        .map(|dir| std::fs::read(dir.unwrap().path().join("agent/oracle.txt")).unwrap());
+    let logs = attempts(&lab).map(|dir| std::fs::read(dir.join("agent/oracle.txt")).unwrap());
     let logs: Vec<_> = logs.collect();
     assert!(logs.len() == 3 && logs.iter().all(|log| *log == logs[0]));
 }

@@ -12,11 +12,12 @@ use super::mcp::Servers;
 use super::skills::{self, SKILLS};
 use super::tools::Shell;
 use super::turns::{Crew, Member, within};
+use crate::agent::offer::Offer;
 use crate::agent::{AgentEnd, Dependencies, Occasion};
 use crate::candidate::Frozen;
 use crate::model::Ticket;
 use crate::sandbox::Bundle;
-use crate::spec::{AgentSpec, HostVariables, ModelSpec, Problems, Runner};
+use crate::spec::{AgentSpec, ModelSpec, Problems, Runner};
 use crate::trace::{Step, Trajectory};
 
 /// Without a limit, a model that loops would spend until the task's time ran out.
@@ -46,6 +47,7 @@ impl BuiltinAgent {
         };
         let spec = &plan.spec;
         self.furnish(&plan, occasion).await?;
+        let offer = Offer::of(occasion).await?;
         let mut env = variables.expand(&spec.environment.env)?;
         env.extend(variables.expand(&self.runner.env)?);
         let start = self.dependencies.exec(&[]).env(occasion.env(env));
@@ -53,7 +55,9 @@ impl BuiltinAgent {
         let mut wanted = spec.mcp.servers.clone();
         for server in wanted.values_mut() {
             server.env = ticket.admit(variables.expand(&server.env)?);
-            server.custom_headers = expand_headers(&server.custom_headers, variables)?;
+            for value in server.custom_headers.values_mut() {
+                *value = variables.expand_within(value)?;
+            }
         }
 
         let chat = |model: Option<&str>| {
@@ -71,6 +75,7 @@ impl BuiltinAgent {
         let subagents: Vec<_> = subagents.collect();
         let system =
             skills::offer(spec.instructions.system.as_ref().map_or("", |system| &system.content), &plan.skills);
+        let system = offer.with_skills(&system);
         let lead =
             Member { name: spec.name.clone(), description: String::new(), system, chat: chat(None), schema: None };
 
@@ -83,6 +88,7 @@ impl BuiltinAgent {
             if let Err(failure) = servers.start(&wanted, &shell).await? {
                 return Ok(Err(failure));
             }
+            servers.start_for_task(&offer.servers, &shell).await?;
             let max_turns = spec.runtime.max_turns.map_or(DEFAULT_MAX_TURNS, u32::from);
             let crew = Crew {
                 shell: &shell,
@@ -90,6 +96,7 @@ impl BuiltinAgent {
                 blocked: &spec.tools.blocked,
                 subagents: &subagents,
                 max_turns,
+                history: &offer.messages(),
             };
             crew.work(&lead, &task.instruction, true, &mut trajectory).await
         };
@@ -97,7 +104,7 @@ impl BuiltinAgent {
         let failure = within(limit, pod, work).await?;
         let output = failure.as_ref().map_or_else(|| trajectory.final_text(), |failure| format!("The agent {failure}"));
         fs_err::write(occasion.logs.join("output.txt"), output)?;
-        if !wanted.is_empty() {
+        if !wanted.is_empty() || !offer.servers.is_empty() {
             fs_err::write(occasion.logs.join("mcp.txt"), servers.log())?;
         }
         Ok(AgentEnd { timed_out: failure.is_some() && began.elapsed() >= limit, failure, trajectory: Some(trajectory) })
@@ -140,14 +147,4 @@ impl BuiltinAgent {
         }
         Ok(())
     }
-}
-
-/// A header may hold a variable after a word, as in `Bearer ${TOKEN}`.
-fn expand_headers(headers: &BTreeMap<String, String>, variables: &HostVariables) -> Result<BTreeMap<String, String>> {
-    let expand = |(name, value): (&String, &String)| {
-        let (start, reference) = value.split_at(value.find("${").unwrap_or(value.len()));
-        let filled = variables.expand(&[(String::new(), reference.to_owned())].into())?;
-        Ok((name.clone(), format!("{start}{}", filled[""])))
-    };
-    headers.iter().map(expand).collect()
 }

@@ -7,16 +7,16 @@ use anyhow::Result;
 use genai::chat::Tool;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock};
 use rmcp::service::RunningService;
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream};
 
 use super::tools::{self, Outcome, Shell};
 use super::turns::TASK_TOOL;
-use crate::sandbox::Transcript;
+use crate::agent::bridge::{bridge_command, carry_sse, streamable};
+use crate::sandbox::{Exec, Transcript};
 use crate::spec::agent::McpServer;
+use crate::spec::{McpTransport, TaskServer};
 use crate::trace::{Image, ToolCall};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
@@ -24,6 +24,7 @@ const START_LIMIT: Duration = Duration::from_secs(120);
 const MAX_NAME_LETTERS: usize = 64;
 
 type Client = RunningService<RoleClient, ()>;
+type Started = (Vec<rmcp::model::Tool>, Client);
 type Stderr = Box<dyn Fn() -> Transcript + Send + Sync>;
 
 #[derive(Default)]
@@ -55,42 +56,52 @@ impl Servers {
         shell: &Shell<'_>,
     ) -> Result<Result<(), String>> {
         for (id, server) in servers {
-            let listed = async |client: Result<Client>| {
-                let client = client?;
-                anyhow::Ok((client.list_all_tools().await?, client))
-            };
-            let (tools, client) = if server.is_stdio() {
+            let started = if server.is_stdio() {
                 let exec = shell.exec([&server.url].into_iter().chain(&server.args)).env(server.env.clone());
-                let (connection, stderr) = shell.pod.spawn(&exec).await?.into_connection();
-                let starting =
-                    async { listed(().serve(tokio::io::split(drained(connection))).await.map_err(Into::into)).await };
-                let started = tokio::time::timeout(START_LIMIT, starting).await;
-                let said = stderr().last_lines(3);
-                self.logs.push((id.clone(), Box::new(stderr)));
-                match started {
-                    Ok(Ok(started)) => started,
-                    _ => return Ok(Err(format!("could not start the MCP server `{id}`: {said}"))),
+                match self.launch(id, shell, &exec).await? {
+                    Ok(started) => started,
+                    Err(failure) => return Ok(Err(failure)),
                 }
             } else {
-                let started = tokio::time::timeout(START_LIMIT, async { listed(connect(server).await).await }).await;
-                started
-                    .map_err(anyhow::Error::from)
-                    .flatten()
-                    .map_err(|error| error.context(Unreachable(id.clone())))?
+                listed(connect(server)).await.map_err(|error| error.context(Unreachable(id.clone())))?
             };
-            for tool in tools.into_iter().filter(|tool| server.offers(&tool.name)) {
-                let shown = Tool::new(self.free_name(id, &tool.name)).with_schema(json!(*tool.input_schema));
-                let shown = shown.with_description(tool.description.unwrap_or_default());
-                self.tools.push(Offered {
-                    tool: shown,
-                    client: self.clients.len(),
-                    name: tool.name.into_owned(),
-                    remote: (!server.is_stdio()).then(|| id.clone()),
-                });
-            }
-            self.clients.push(client);
+            self.add(id, started, |tool| server.offers(tool), !server.is_stdio());
         }
         Ok(Ok(()))
+    }
+
+    /// One that does not start is not the agent's fault. Once it has, the agent shares its sandbox and may break it.
+    pub async fn start_for_task(&mut self, servers: &[TaskServer], shell: &Shell<'_>) -> Result<()> {
+        for server in servers {
+            let exec = match server.transport {
+                McpTransport::Stdio => Exec::new([&server.command].into_iter().chain(&server.args)).user(shell.user),
+                _ => bridge_command(shell.pod, server, false)?,
+            };
+            let started = self.launch(&server.name, shell, &exec).await?;
+            self.add(&server.name, started.map_err(|failure| anyhow::anyhow!("the task {failure}"))?, |_| true, false);
+        }
+        Ok(())
+    }
+
+    async fn launch(&mut self, id: &str, shell: &Shell<'_>, exec: &Exec) -> Result<Result<Started, String>> {
+        let (connection, stderr) = shell.pod.spawn(exec).await?.into_connection();
+        let started = listed(async { Ok(().serve(tokio::io::split(drained(connection))).await?) }).await;
+        let said = stderr().last_lines(3);
+        self.logs.push((id.to_owned(), Box::new(stderr)));
+        Ok(started.map_err(|_| format!("could not start the MCP server `{id}`: {said}")))
+    }
+
+    fn add(&mut self, id: &str, (tools, client): Started, offers: impl Fn(&str) -> bool, is_remote: bool) {
+        for tool in tools.into_iter().filter(|tool| offers(&tool.name)) {
+            let shown = Tool::new(self.free_name(id, &tool.name)).with_schema(json!(*tool.input_schema));
+            self.tools.push(Offered {
+                tool: shown.with_description(tool.description.unwrap_or_default()),
+                client: self.clients.len(),
+                name: tool.name.into_owned(),
+                remote: is_remote.then(|| id.to_owned()),
+            });
+        }
+        self.clients.push(client);
     }
 
     /// A tool keeps its own name, unless another has it.
@@ -148,11 +159,26 @@ fn drained(server: impl AsyncRead + AsyncWrite + Send + 'static) -> DuplexStream
     ours
 }
 
+async fn listed(connecting: impl Future<Output = Result<Client>>) -> Result<Started> {
+    let listing = async {
+        let client = connecting.await?;
+        Ok((client.list_all_tools().await?, client))
+    };
+    tokio::time::timeout(START_LIMIT, listing).await?
+}
+
 async fn connect(server: &McpServer) -> Result<Client> {
-    let header = |(name, value): (&String, &String)| anyhow::Ok((name.parse()?, value.parse()?));
-    let headers = server.custom_headers.iter().map(header).collect::<Result<_>>()?;
-    let config = StreamableHttpClientTransportConfig::with_uri(server.url.as_str()).custom_headers(headers);
-    Ok(().serve(StreamableHttpClientTransport::from_config(config)).await?)
+    let (url, headers) = (server.url.clone(), server.custom_headers.clone());
+    if server.transport != "sse" {
+        return Ok(().serve(streamable(&url, &headers)?).await?);
+    }
+    let (ours, theirs) = tokio::io::duplex(1 << 16);
+    let (input, output) = tokio::io::split(theirs);
+    let carrying = tokio::spawn(async move { carry_sse(&url, &headers, input, output).await });
+    match ().serve(tokio::io::split(ours)).await {
+        Ok(client) => Ok(client),
+        Err(error) => Err(carrying.await?.err().unwrap_or(error.into())),
+    }
 }
 
 fn outcome(result: CallToolResult) -> Outcome {

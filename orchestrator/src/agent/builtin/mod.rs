@@ -3,7 +3,7 @@
 mod from_spec;
 mod mcp;
 mod plan;
-mod skills;
+pub(super) mod skills;
 mod tools;
 mod turns;
 

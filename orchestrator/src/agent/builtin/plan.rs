@@ -12,7 +12,7 @@ use crate::model::schema;
 use crate::spec::agent::{AGENT_FILE, AgentModel, Exposure, McpServer};
 use crate::spec::{AgentSpec, ModelSpec, Problems, Role, Yaml};
 
-const HTTP_TRANSPORTS: [&str; 3] = ["http", "streamable-http", "streamable_http"];
+const HTTP_TRANSPORTS: [&str; 4] = ["http", "sse", "streamable-http", "streamable_http"];
 
 pub struct Plan {
     pub spec: AgentSpec,
@@ -228,7 +228,7 @@ impl Notes<'_> {
 
     fn server(&mut self, key: &str, server: &McpServer) {
         if !server.is_stdio() && !HTTP_TRANSPORTS.contains(&server.transport.as_str()) {
-            self.refuse(&format!("{key}.transport"), "is not supported", "write `stdio` or `streamable-http`");
+            self.refuse(&format!("{key}.transport"), "is not supported", "write `stdio`, `streamable-http` or `sse`");
         }
         let unused = if server.is_stdio() {
             vec![("custom_headers", server.custom_headers.is_empty())]

@@ -30,11 +30,12 @@ pub fn inside(dir: &Path, path: &str) -> Option<PathBuf> {
 
 /// The skill that `folder` is, or those that it holds.
 pub fn find(folder: &Path) -> Vec<Skill> {
-    let mut folders = vec![folder.to_owned()];
-    if !folder.join(SKILL_FILE).is_file() {
-        folders = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        folders.sort();
-    }
+    if folder.join(SKILL_FILE).is_file() { read(folder.to_owned()).into_iter().collect() } else { within(folder) }
+}
+
+pub fn within(folder: &Path) -> Vec<Skill> {
+    let mut folders: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    folders.sort();
     folders.into_iter().filter_map(read).collect()
 }
 
@@ -48,10 +49,15 @@ fn read(dir: PathBuf) -> Option<Skill> {
 
 /// The prompt, with the skills listed after it. The model reads one only when it needs it.
 pub fn offer(prompt: &str, skills: &[Skill]) -> String {
+    offer_at(prompt, SKILLS, skills)
+}
+
+/// As `offer`, for skills that the sandbox has in `folder`.
+pub fn offer_at(prompt: &str, folder: &str, skills: &[Skill]) -> String {
     if skills.is_empty() {
         return prompt.to_owned();
     }
-    let line = |skill: &Skill| format!("\n- {SKILLS}/{}/{SKILL_FILE}: {}", skill.name, skill.description);
+    let line = |skill: &Skill| format!("\n- {folder}/{}/{SKILL_FILE}: {}", skill.name, skill.description);
     let list: String = skills.iter().map(line).collect();
     format!(
         "{}\n\nYou have these skills. Before work that one of them covers, read its file and follow it.{list}",

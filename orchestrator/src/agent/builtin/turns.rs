@@ -41,8 +41,14 @@ pub struct Worked {
 /// An error is the harness's: the sandbox's, or one that `Ticket::check` gives.
 pub async fn tool_loop(pod: &Pod, ticket: &Ticket, brief: Brief<'_>) -> Result<Worked> {
     let shell = Shell { pod, user: None, env: brief.env, wrapper: Vec::new() };
-    let crew =
-        Crew { shell: &shell, servers: &Servers::default(), blocked: &[], subagents: &[], max_turns: brief.max_turns };
+    let crew = Crew {
+        shell: &shell,
+        servers: &Servers::default(),
+        blocked: &[],
+        subagents: &[],
+        max_turns: brief.max_turns,
+        history: &[],
+    };
     let lead = Member {
         name: "trueup".into(),
         description: String::new(),
@@ -84,6 +90,8 @@ pub(super) struct Crew<'a> {
     pub blocked: &'a [String],
     pub subagents: &'a [Member],
     pub max_turns: u32,
+    /// The conversation that the lead carries on.
+    pub history: &'a [ChatMessage],
 }
 
 /// The answer, or how the agent failed.
@@ -108,6 +116,7 @@ impl Crew<'_> {
         let tools = self.tools(leads);
         trajectory.agent.tool_definitions = tools.iter().filter_map(listed).collect();
         let mut request = ChatRequest::from_user(prompt);
+        request.messages.splice(..0, self.history.iter().filter(|_| leads).cloned());
         request.tools = Some(tools.clone()).filter(|tools| !tools.is_empty());
         request.system = Some(member.system.clone()).filter(|system| !system.is_empty());
         request.system.iter().for_each(|system| trajectory.push(Step::new(Source::System, system.as_str())));

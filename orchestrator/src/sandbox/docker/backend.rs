@@ -7,18 +7,24 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bollard::Docker;
-use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, Mount as DockerMount, MountType};
-use bollard::query_parameters::ListContainersOptions;
+use bollard::models::{
+    ContainerCreateBody, DeviceRequest, HostConfig, HostConfigLogConfig, Mount as DockerMount, MountType,
+};
+use futures::future::BoxFuture;
 use tokio::sync::{Mutex, OnceCell};
 use tokio_util::task::TaskTracker;
 
+use super::compose::Model;
 use super::container::{self, Container};
 use super::images;
-use super::owner::{self, Owner};
+use super::owner::Owner;
 use super::sandbox::DockerSandbox;
+use super::sweep::sweep;
 use crate::sandbox::toolbox::{DEFAULT_WORKDIR, Host, Layout, Pack};
 use crate::sandbox::{Backend, Blueprint, Mount, Sandbox};
-use crate::spec::{Environment, Image, Network, Problem, SandboxKind, TOOLBOX_IMAGE};
+use crate::spec::{
+    COMPOSE_FILE, Compose, Environment, Gpus, Image, MAIN_SERVICE, Network, Problem, SandboxKind, TOOLBOX_IMAGE,
+};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(10);
 const REQUEST_LIMIT: Duration = Duration::from_secs(3600);
@@ -31,13 +37,15 @@ pub struct DockerBackend {
     cpus: f64,
     images: Mutex<BTreeMap<Image, Arc<OnceCell<Ready>>>>,
     owner: OnceCell<Owner>,
-    removals: TaskTracker,
+    pub(super) removals: TaskTracker,
 }
 
 #[derive(Clone)]
 struct Ready {
     id: String,
     workdir: Option<String>,
+    /// Of a composed image, with every service built.
+    model: Option<Arc<Model>>,
 }
 
 impl DockerBackend {
@@ -67,23 +75,60 @@ impl DockerBackend {
 
     async fn ready(&self, image: &Image) -> Result<Ready> {
         let cell = self.images.lock().await.entry(image.clone()).or_default().clone();
-        let preparing = || async {
+        cell.get_or_try_init(|| self.make_ready(image)).await.cloned()
+    }
+
+    fn make_ready<'a>(&'a self, image: &'a Image) -> BoxFuture<'a, Result<Ready>> {
+        Box::pin(async move {
             let name = match image {
                 Image::Toolbox { .. } if self.assembles => images::import_skeleton(&self.docker).await?,
                 Image::Toolbox { .. } => images::pull(&self.docker, &toolbox_image()).await?,
                 Image::Named(name) => images::pull(&self.docker, name).await?,
                 Image::Built(context) => images::build_context(&self.docker, context).await?,
-                Image::Composed(_) => anyhow::bail!("a Compose file is not an image"),
+                Image::Composed(compose) => {
+                    let model = Model::read(compose).await?;
+                    model.check_reach()?;
+                    let model = model.build(&self.docker).await?;
+                    for image in model.prebuilt() {
+                        self.ready(&image).await?;
+                    }
+                    let main = self.ready(&model.image(MAIN_SERVICE)).await?;
+                    return Ok(Ready {
+                        workdir: model.workdir(MAIN_SERVICE).or(main.workdir),
+                        model: Some(Arc::new(model)),
+                        ..main
+                    });
+                }
             };
             let found = images::inspect(&self.docker, &name).await?.context("the image has gone")?;
             let workdir = found.config.and_then(|config| config.working_dir).filter(|dir| dir.len() > 1);
-            anyhow::Ok(Ready { id: found.id.unwrap_or(name), workdir })
-        };
-        cell.get_or_try_init(preparing).await.cloned()
+            Ok(Ready { id: found.id.unwrap_or(name), workdir, model: None })
+        })
+    }
+
+    pub(super) async fn labels(&self) -> Result<HashMap<String, String>> {
+        Ok(self.owner.get_or_try_init(|| async { Owner::new() }).await?.labels())
+    }
+
+    pub(super) async fn main_body(
+        &self,
+        image: &Image,
+        blueprint: &Blueprint,
+        workdir: &str,
+    ) -> Result<(ContainerCreateBody, HostConfig)> {
+        let (mut body, mut host) = self.body(image, blueprint, workdir, blueprint.with_trueup).await?;
+        body.env.get_or_insert_default().extend(container::variables(&blueprint.env).into_iter().flatten());
+        host.network_mode = (blueprint.network != Network::Public).then(|| "none".to_owned());
+        host.device_requests = blueprint.gpus.as_ref().map(device_requests);
+        host.mounts.get_or_insert_default().extend(blueprint.mounts.iter().map(bind));
+        if blueprint.sidecar.is_some() && workdir != "/" {
+            body.volumes = Some(vec![workdir.to_owned()]);
+        }
+        Ok((body, host))
     }
 
     /// What the main container and the sidecar have in common.
-    async fn body(
+    pub(super) async fn body(
         &self,
         image: &Image,
         blueprint: &Blueprint,
@@ -113,7 +158,7 @@ impl DockerBackend {
             image: Some(self.ready(image).await?.id),
             env: container::variables(&env),
             working_dir: Some(workdir.to_owned()),
-            labels: Some(self.owner.get_or_try_init(|| async { Owner::new() }).await?.labels()),
+            labels: Some(self.labels().await?),
             ..Default::default()
         };
         Ok((body, host))
@@ -126,6 +171,11 @@ impl DockerBackend {
 
 fn toolbox_image() -> String {
     std::env::var("TRUEUP_TOOLBOX_IMAGE").unwrap_or_else(|_| TOOLBOX_IMAGE.to_owned())
+}
+
+fn device_requests(gpus: &Gpus) -> Vec<DeviceRequest> {
+    let capabilities = Some(vec![vec!["gpu".to_owned()]]);
+    vec![DeviceRequest { count: Some(gpus.count.into()), capabilities, ..Default::default() }]
 }
 
 fn bind(mount: &Mount) -> DockerMount {
@@ -152,8 +202,18 @@ impl Backend for DockerBackend {
     }
 
     fn unenforced(&self, environment: &Environment) -> Vec<String> {
-        let listed = matches!(environment.network, Network::Allowlist(_));
-        listed.then(|| "reaches allowed hosts through an HTTP proxy only".to_owned()).into_iter().collect()
+        let notes = [
+            (matches!(environment.network, Network::Allowlist(_)), "reaches allowed hosts through an HTTP proxy only"),
+            (
+                environment.switches_network,
+                "has only an HTTP proxy for a task whose network mode changes between phases",
+            ),
+            (
+                environment.gpus.as_ref().is_some_and(|gpus| !gpus.types.is_empty()),
+                "does not choose GPUs by `gpu_types`",
+            ),
+        ];
+        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
     }
 
     async fn check_image(&self, image: &Image) -> Result<(), Problem> {
@@ -179,6 +239,43 @@ impl Backend for DockerBackend {
         }
     }
 
+    /// The engine does not list its GPUs, so an empty container asks for them.
+    async fn check_gpus(&self, gpus: &Gpus) -> Result<(), Problem> {
+        let trying = async {
+            let image = Some(images::import_skeleton(&self.docker).await?);
+            let body = ContainerCreateBody { image, labels: Some(self.labels().await?), ..Default::default() };
+            let (device_requests, network_mode) = (Some(device_requests(gpus)), Some("none".to_owned()));
+            self.create(body, HostConfig { device_requests, network_mode, ..Default::default() }).await?.start().await
+        };
+        let said = trying.await.err().map(|error| error.root_cause().to_string());
+        self.settle().await;
+        // It has no program to run, which the engine finds out after it has handed over the devices.
+        let Some(said) = said.filter(|said| !said.contains("executable file not found")) else { return Ok(()) };
+        Err(Problem::new(
+            format!(
+                "`environment.gpus` asks for {}, and the Docker engine has no such GPU to give: {said}",
+                gpus.count
+            ),
+            "use a machine with a GPU and the NVIDIA Container Toolkit, or take the task out of the split",
+        ))
+    }
+
+    async fn check_services(&self, compose: &Compose, sealed: bool, named: &[&str]) -> Result<(), Problem> {
+        let (model, file) = (Model::read(compose).await?, compose.dir.join(COMPOSE_FILE));
+        if sealed {
+            model.check_sealable()?;
+        }
+        model.check_reach()?;
+        if let Some(name) = named.iter().find(|name| model.services().all(|(known, _)| known != *name)) {
+            return Err(Problem::new(format!("has no service `{name}`, which task.toml names"), "correct the name")
+                .in_file(file));
+        }
+        for image in model.prebuilt() {
+            self.check_image(&image).await.map_err(|problem| problem.in_file(&file))?;
+        }
+        Ok(())
+    }
+
     async fn prepare(&self, image: &Image) -> Result<String> {
         match (image, self.ready(image).await?) {
             (Image::Toolbox { freecad }, _) if self.assembles => Layout::identity(*freecad),
@@ -187,16 +284,13 @@ impl Backend for DockerBackend {
     }
 
     async fn start(&self, blueprint: &Blueprint) -> Result<Box<dyn Sandbox>> {
-        let own_workdir = self.ready(&blueprint.image).await?.workdir;
-        let workdir = blueprint.workdir.clone().or(own_workdir).unwrap_or_else(|| DEFAULT_WORKDIR.to_owned());
-        let (mut body, mut host) = self.body(&blueprint.image, blueprint, &workdir, blueprint.with_trueup).await?;
-        body.env.get_or_insert_default().extend(container::variables(&blueprint.env).into_iter().flatten());
-        host.network_mode = (blueprint.network != Network::Public).then(|| "none".to_owned());
-        let mounts = host.mounts.get_or_insert_default();
-        mounts.extend(blueprint.mounts.iter().map(bind));
-        if blueprint.sidecar.is_some() && workdir != "/" {
-            body.volumes = Some(vec![workdir.clone()]);
+        let Ready { workdir, model, .. } = self.ready(&blueprint.image).await?;
+        let workdir = blueprint.workdir.clone().or(workdir).unwrap_or_else(|| DEFAULT_WORKDIR.to_owned());
+        if let Some(model) = model.as_ref().filter(|_| blueprint.services) {
+            return Ok(Box::new(self.start_services(model, blueprint, workdir).await?));
         }
+        let image = model.map_or_else(|| blueprint.image.clone(), |model| model.image(MAIN_SERVICE));
+        let (body, host) = self.main_body(&image, blueprint, &workdir).await?;
         let main = Arc::new(self.create(body, host).await?);
         let creating_sidecar = async {
             let Some(image) = &blueprint.sidecar else { return Ok(None) };
@@ -211,22 +305,11 @@ impl Backend for DockerBackend {
         if let Some(sidecar) = &sidecar {
             sidecar.start().await?;
         }
-        Ok(Box::new(DockerSandbox { docker: self.docker.clone(), main, sidecar, workdir }))
+        Ok(Box::new(DockerSandbox { docker: self.docker.clone(), main, sidecar, workdir, services: None }))
     }
 
     async fn sweep(&self) -> Result<usize> {
-        let filters = Some(HashMap::from([("label".to_owned(), vec![owner::OWNER_LABEL.to_owned()])]));
-        let listed =
-            self.docker.list_containers(Some(ListContainersOptions { all: true, filters, ..Default::default() }));
-        let mut removed = 0;
-        // Newest first, so a sidecar goes before the container whose volume it holds.
-        for found in listed.await? {
-            if let Some(id) = found.id.filter(|_| found.labels.as_ref().is_some_and(owner::is_orphan)) {
-                // Another process may be sweeping too.
-                removed += usize::from(container::remove(&self.docker, &id).await.is_ok());
-            }
-        }
-        Ok(removed)
+        sweep(&self.docker).await
     }
 
     async fn settle(&self) {

@@ -19,12 +19,13 @@ use tokio_util::task::TaskTracker;
 use crate::sandbox::{Exec, Output, Process};
 
 /// The first process reaps orphans, and ends when its stdin closes: a killed `trueup` leaves nothing running.
-const KEEP_ALIVE: &str = "trap '' HUP INT TERM QUIT; while read -r _; do :; done";
+pub const KEEP_ALIVE: &str = "trap '' HUP INT TERM QUIT; while read -r _; do :; done";
 
 pub struct Container {
     pub name: String,
     docker: Docker,
-    removals: TaskTracker,
+    /// Unset where Compose removes it.
+    removals: Option<TaskTracker>,
     tether: Mutex<Option<Pin<Box<dyn AsyncWrite + Send>>>>,
     /// Removed after this one, which uses its network and volumes.
     pub depends_on: Option<std::sync::Arc<Container>>,
@@ -51,7 +52,7 @@ impl Container {
         let container = Self {
             name,
             docker: docker.clone(),
-            removals: removals.clone(),
+            removals: Some(removals.clone()),
             tether: Mutex::default(),
             depends_on: None,
         };
@@ -59,6 +60,10 @@ impl Container {
         let creating = removals
             .spawn(async move { container.docker.create_container(Some(options), body).await.map(|_| container) });
         creating.await?.context("Docker cannot create a container")
+    }
+
+    pub fn of_service(docker: &Docker, name: String) -> Self {
+        Self { name, docker: docker.clone(), removals: None, tether: Mutex::default(), depends_on: None }
     }
 
     pub async fn start(&self) -> Result<()> {
@@ -118,13 +123,13 @@ async fn exit_status(docker: Docker, container: String, exec: String) -> Result<
 impl Drop for Container {
     fn drop(&mut self) {
         let (docker, name, depends_on) = (self.docker.clone(), self.name.clone(), self.depends_on.take());
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        if let (Some(removals), Ok(runtime)) = (&self.removals, tokio::runtime::Handle::try_current()) {
             // If the engine is out of reach, the next start sweeps it.
             let removal = async move {
                 let _ = remove(&docker, &name).await;
                 drop(depends_on);
             };
-            self.removals.spawn_on(removal, &runtime);
+            removals.spawn_on(removal, &runtime);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Imports, pulls and builds images.
 
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bollard::Docker;
@@ -10,6 +11,7 @@ use bollard::query_parameters::{BuildImageOptions, CreateImageOptions, InspectIm
 use bytes::Bytes;
 use futures::TryStreamExt;
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use crate::sandbox::Bundle;
 use crate::sandbox::toolbox::skeleton;
@@ -59,15 +61,31 @@ pub async fn pull(docker: &Docker, name: &str) -> Result<String> {
     Ok(name.to_owned())
 }
 
-/// The image is named by the hash of its context, so an unchanged one is never built again.
+/// Named by the hash of what it is built from, an unchanged image is never built again.
+pub fn tag_of_contexts(contexts: &[PathBuf], settings: &str) -> Result<String> {
+    let mut listing = settings.to_owned();
+    for context in contexts {
+        for entry in WalkDir::new(context).sort_by_file_name() {
+            let entry = entry?;
+            let (path, mode) = (entry.path(), entry.metadata()?.mode());
+            let content = entry.file_type().is_file().then(|| fs_err::read(path)).transpose()?.map(Sha256::digest);
+            listing += &format!(
+                "\n{:?} {mode:o} {:?} {:?}",
+                path.strip_prefix(context)?,
+                content.map(hex::encode),
+                path.read_link().ok()
+            );
+        }
+    }
+    Ok(format!("trueup/task:{}", tag_of(listing.as_bytes())))
+}
+
+/// Through `docker build`, which knows of .dockerignore, BuildKit and the user's credentials, as the API does not.
 pub async fn build_context(docker: &Docker, context: &Path) -> Result<String> {
-    let mut bundle = Bundle::dated(0);
-    bundle.copy(context, "", context.parent().unwrap_or(context))?;
-    let tar = bundle.finish()?;
-    let name = format!("trueup/task:{}", tag_of(&tar));
+    let name = tag_of_contexts(&[context.to_owned()], "")?;
     if inspect(docker, &name).await?.is_none() {
-        let options = BuildImageOptions { t: Some(name.clone()), ..Default::default() };
-        build(docker, options, tar, |_| {}).await.map_err(|error| {
+        let arguments = ["build", "--force-rm", "--tag", &name, "--"].map(Path::new).into_iter().chain([context]);
+        super::cli::docker(arguments).await.map_err(|error| {
             Problem::new(format!("does not build: {error:#}"), "try `docker build` on its folder")
                 .in_file(context.join("Dockerfile"))
         })?;

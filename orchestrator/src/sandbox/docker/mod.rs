@@ -1,10 +1,14 @@
 //! The Docker back end.
 
 mod backend;
+mod cli;
+mod compose;
 mod container;
 mod images;
 mod owner;
 mod sandbox;
+mod services;
+mod sweep;
 
 pub use backend::DockerBackend;
 pub use images::build_toolbox_image;

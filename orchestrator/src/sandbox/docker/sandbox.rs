@@ -14,6 +14,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::container::Container;
 use super::images::is_missing;
+use super::services::Services;
 use crate::sandbox::{Exec, Place, Process, Sandbox};
 
 pub struct DockerSandbox {
@@ -21,6 +22,7 @@ pub struct DockerSandbox {
     pub main: Arc<Container>,
     pub sidecar: Option<Container>,
     pub workdir: String,
+    pub services: Option<Services>,
 }
 
 #[async_trait]
@@ -53,6 +55,12 @@ impl Sandbox for DockerSandbox {
             }
             Err(error) => Err(error.into()),
         }
+    }
+
+    async fn service(&self, name: &str) -> Result<Box<dyn Sandbox>> {
+        let project = &self.services.as_ref().context("this sandbox has no services")?.project;
+        let main = Arc::new(Container::of_service(&self.docker, project.container(name)));
+        Ok(Box::new(Self { docker: self.docker.clone(), main, sidecar: None, workdir: "/".into(), services: None }))
     }
 
     async fn kill_processes(&self) -> Result<()> {

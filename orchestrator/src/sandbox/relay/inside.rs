@@ -12,6 +12,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
 
+/// Where to listen, if not on the loopback alone.
+pub const ADDRESS_VARIABLE: &str = "TRUEUP_RELAY_ADDRESS";
 /// Below the multiplexer's own limit of 512, past which it closes the whole link.
 const MAX_CONNECTIONS: usize = 200;
 
@@ -21,8 +23,9 @@ type Accepted = (u16, Option<(TcpStream, OwnedSemaphorePermit)>);
 pub async fn serve(ports: &[u16]) -> Result<()> {
     let (sender, mut accepted) = mpsc::unbounded_channel::<Accepted>();
     let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let address = std::env::var(ADDRESS_VARIABLE).map_or(Ok(Ipv4Addr::LOCALHOST), |address| address.parse())?;
     for &port in ports {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.with_context(|| format!("port {port}"))?;
+        let listener = TcpListener::bind((address, port)).await.with_context(|| format!("port {port}"))?;
         let (sender, room) = (sender.clone(), room.clone());
         tokio::spawn(async move {
             while let (Ok((socket, _)), Ok(permit)) = (listener.accept().await, room.clone().acquire_owned().await) {

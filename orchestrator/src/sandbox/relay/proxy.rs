@@ -13,27 +13,34 @@ use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-use super::Route;
+use super::gate::Phase;
+use super::{Gate, Route};
 use crate::spec::Network;
 
 pub const PROXY_PORT: u16 = 13128;
 
 pub fn variables() -> impl Iterator<Item = (String, String)> {
-    let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
-    [("http_proxy", proxy.clone()), ("https_proxy", proxy), ("no_proxy", "localhost,127.0.0.1,::1".to_owned())]
+    variables_at("127.0.0.1", &[])
+}
+
+/// For a proxy on `host`, with the `neighbours` that are reached without it.
+pub fn variables_at(host: &str, neighbours: &[String]) -> impl Iterator<Item = (String, String)> + use<> {
+    let proxy = format!("http://{host}:{PROXY_PORT}");
+    let direct = neighbours.iter().fold("localhost,127.0.0.1,::1".to_owned(), |list, name| list + "," + name);
+    [("http_proxy", proxy.clone()), ("https_proxy", proxy), ("no_proxy", direct)]
         .into_iter()
         .flat_map(|(name, value)| [(name.to_uppercase(), value.clone()), (name.to_owned(), value)])
 }
 
-pub fn route(network: Network) -> Route {
-    let network = Arc::new(network);
+pub fn route(gate: Gate) -> Route {
     Arc::new(move |connection| {
-        let network = network.clone();
+        let phase = gate.phase();
+        let over = phase.over.clone();
         let service = service_fn(move |request| {
-            forward(request, network.clone()).map(|answer| Ok::<_, Infallible>(answer.unwrap_or_else(refusal)))
+            forward(request, phase.clone()).map(|answer| Ok::<_, Infallible>(answer.unwrap_or_else(refusal)))
         });
         let served = hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(connection), service);
-        served.with_upgrades().map(drop).boxed()
+        over.run_until_cancelled_owned(served.with_upgrades()).map(drop).boxed()
     })
 }
 
@@ -43,7 +50,7 @@ fn refusal(error: anyhow::Error) -> Response<Body> {
     response
 }
 
-async fn forward(mut request: Request<Incoming>, network: Arc<Network>) -> Result<Response<Body>> {
+async fn forward(mut request: Request<Incoming>, Phase { network, over }: Phase) -> Result<Response<Body>> {
     let uri = request.uri().clone();
     let host = uri.host().context("the request names no host")?.trim_matches(['[', ']']).to_lowercase();
     let refused = || format!("the task's network mode does not allow {host}");
@@ -54,10 +61,10 @@ async fn forward(mut request: Request<Incoming>, network: Arc<Network>) -> Resul
     anyhow::ensure!(!addresses.is_empty(), refused());
     let mut upstream = TcpStream::connect(&addresses[..]).await?;
     if request.method() == Method::CONNECT {
-        tokio::spawn(async move {
+        tokio::spawn(over.run_until_cancelled_owned(async move {
             let mut tunnel = TokioIo::new(hyper::upgrade::on(request).await?);
             anyhow::Ok(tokio::io::copy_bidirectional(&mut tunnel, &mut upstream).await?)
-        });
+        }));
         return Ok(Response::new(Body::empty()));
     }
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(upstream)).await?;

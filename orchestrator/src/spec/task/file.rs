@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -16,14 +16,14 @@ pub struct TaskFile {
     pub verifier: VerifierTable,
     pub solution: SolutionTable,
     pub environment: EnvironmentTable,
-    pub steps: Vec<Value>,
+    pub steps: Vec<StepTable>,
+    pub multi_step_reward_strategy: RewardStrategy,
 }
 
 /// Keys that only label a task, or that its own verifier reads.
-pub const LABELS: [&str; 10] = [
+pub const LABELS: [&str; 9] = [
     "entrypoint",
     "max_score",
-    "multi_step_reward_strategy",
     "schema_version",
     "source",
     "task.authors",
@@ -101,7 +101,7 @@ pub struct VerifierTable {
     pub env: BTreeMap<String, String>,
     pub environment_mode: Option<VerifierMode>,
     pub environment: Option<EnvironmentTable>,
-    pub collect: Vec<Value>,
+    pub collect: Vec<CollectTable>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -131,6 +131,79 @@ pub struct EnvironmentTable {
     pub allowed_hosts: Vec<String>,
     pub allow_internet: Option<bool>,
     pub skills_dir: Option<String>,
-    pub mcp_servers: Vec<Value>,
-    pub healthcheck: Option<Value>,
+    pub mcp_servers: Vec<TaskServer>,
+    pub healthcheck: Option<HealthcheckTable>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct HealthcheckTable {
+    pub command: String,
+    pub interval_sec: Option<f64>,
+    pub timeout_sec: Option<f64>,
+    pub start_period_sec: Option<f64>,
+    pub start_interval_sec: Option<f64>,
+    pub retries: Option<u32>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct CollectTable {
+    pub command: String,
+    pub service: Option<String>,
+    pub timeout_sec: Option<f64>,
+    pub user: Option<User>,
+}
+
+/// An MCP server that the task offers to the agent. Its command or address is one in the sandbox.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct TaskServer {
+    pub name: String,
+    #[serde(default)]
+    pub transport: McpTransport,
+    #[serde(default)]
+    pub url: String,
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    #[serde(default)]
+    pub command: String,
+    #[serde(default)]
+    pub args: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum McpTransport {
+    #[default]
+    Sse,
+    #[serde(alias = "http")]
+    StreamableHttp,
+    Stdio,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct StepTable {
+    pub name: String,
+    #[serde(default)]
+    pub agent: Phase,
+    #[serde(default)]
+    pub verifier: VerifierTable,
+    #[serde(default)]
+    pub artifacts: Vec<ArtifactEntry>,
+    pub healthcheck: Option<HealthcheckTable>,
+    pub min_reward: Option<Floors>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a number, or a table of numbers")]
+pub enum Floors {
+    Reward(f64),
+    Each(BTreeMap<String, f64>),
+}
+
+/// How the rewards of the steps make the trial's.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum RewardStrategy {
+    #[default]
+    Mean,
+    Final,
 }

@@ -1,0 +1,9 @@
+//! Harbor's task format, with the real Harbor as the oracle.
+
+mod conformance;
+mod faults;
+mod format;
+mod kit;
+mod offers;
+mod services;
+mod viewer;
