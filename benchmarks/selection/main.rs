@@ -13,11 +13,13 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod through_cli;
+mod workers;
 mod world;
 
 use std::io::Write;
 
-const USAGE: &str = "usage: selection decision|cost|stress|runs|gepa|plot|speed|serve [SEEDS], or cli SEEDS TRUEUP";
+const USAGE: &str =
+    "usage: selection decision|cost|stress|runs|gepa|plot|speed|workers|serve [SEEDS], or cli SEEDS TRUEUP";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1);
@@ -33,6 +35,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "cli" => tables::cli(arguments.next().ok_or(USAGE)?.as_ref(), seeds(12))?,
         "plot" => plot::plot(seeds(200)),
         "speed" => speed::speed(),
+        "workers" => workers::table(seeds(200)),
         "serve" => return Ok(serve::serve()?),
         _ => return Err(USAGE.into()),
     };

@@ -6,6 +6,7 @@ use crate::rivals::two_attempts;
 use crate::runs::{Runs, WORLDS, mean, world_name};
 use crate::stress::STRESSES;
 use crate::tables::gepa_rows;
+use crate::workers::{FINE, Shape, USUAL};
 use crate::world::{CRASH, HIGH};
 
 #[test]
@@ -46,4 +47,15 @@ fn a_whole_run_gains_about_as_much_as_gepa_and_claims_no_more() {
     let gepa = gepa_rows().into_iter().find(|row| row.world == name && row.budget == 300).unwrap();
     assert!(mean(&runs, |run| run.true_gain) >= 0.85 * gepa.true_gain);
     assert!(mean(&runs, |run| run.claimed - run.true_gain).abs() <= 0.03);
+}
+
+#[test]
+fn many_workers_shorten_a_long_race_and_change_no_verdict() {
+    let race = Shape { candidates: 2, tasks: 50, ..FINE };
+    for (shape, least_busy) in [(USUAL, 5.0), (race, 40.0)] {
+        let [few, many] = [1, 500].map(|workers| shape.run(workers, true, 1));
+        assert_eq!(few.winner, many.winner);
+        assert!(many.trials - few.trials <= f64::from(shape.budget) / 25.0);
+        assert!(many.busy_hours / many.hours > least_busy, "{}", many.busy_hours / many.hours);
+    }
 }

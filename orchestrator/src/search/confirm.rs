@@ -61,7 +61,7 @@ impl Search {
         let guesses =
             (self.ledger.count(Purpose::Confirm) + running.len() as u32).saturating_sub(race.trials() + certain);
         let room = guesses < Costs::new(&self.plan, allowance).guesses;
-        forecast.flatten().find(|key| !started(key)).filter(|_| room)
+        forecast.take_while(|_| room).flatten().find(|key| !started(key))
     }
 
     /// The baseline and any finalist have now run every validation task twice. The exact means stand only if no score

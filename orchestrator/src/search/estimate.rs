@@ -2,7 +2,6 @@
 
 use super::lane::FEW_TASKS;
 use super::plan::{Allowance, Plan};
-use super::race::LOOKAHEAD;
 use super::scale::{NOISY_MARGIN, Scale};
 use super::screen::Screen;
 use super::state::Search;
@@ -184,7 +183,7 @@ impl Costs {
             first_screen: 2 * full + plan.max_candidates.saturating_sub(1) * glance,
             test_pairs,
             most_test_pairs: (test_tasks * attempts).min(cap(plan.test_tasks)),
-            guesses: if plan.deterministic { 0 } else { (budget / 25).min(LOOKAHEAD) },
+            guesses: if plan.deterministic { 0 } else { budget / 25 },
         }
     }
 }

@@ -14,8 +14,10 @@ use crate::spec::CandidateId;
 
 /// No finalist is given up before one sweep, or this many tasks of a longer one: its gain may lie in a single task.
 const PATIENCE: u32 = 30;
-/// Trials may start this many pairs before the race wants them.
-pub const LOOKAHEAD: u32 = 64;
+/// Trials may start before the race wants them: by half as many pairs as their finalist has had, within these bounds.
+/// So a short race wastes few, and a long one fills a cluster.
+const LEAST_LOOKAHEAD: u32 = 32;
+const LOOKAHEAD: u32 = 256;
 
 #[derive(Clone, Debug)]
 pub struct Race {
@@ -103,7 +105,9 @@ impl Race {
             trials += 1 + u32::from(index == shared);
             depths[lane] += 1;
             shared = shared.max(depths[lane]);
-            (trials <= self.limits.trials).then_some((self.lanes[lane].candidate, index))
+            let Lane { candidate, pairs, .. } = self.lanes[lane];
+            (trials <= self.limits.trials && index < pairs + (pairs / 2).max(LEAST_LOOKAHEAD))
+                .then_some((candidate, index))
         });
         pairs.take(LOOKAHEAD as usize)
     }
