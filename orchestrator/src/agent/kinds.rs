@@ -9,7 +9,7 @@ use anyhow::Result;
 use futures::channel::mpsc::UnboundedSender;
 
 use super::offer::Offer;
-use super::{BuiltinAgent, CodingCli, Dependencies};
+use super::{BuiltinAgent, CodingCli, Dependencies, class};
 use crate::candidate::Frozen;
 use crate::model::Ticket;
 use crate::sandbox::{Backend, Blueprint, Bundle, Ending, Exec, Finished, Mount, Pod};
@@ -48,6 +48,7 @@ pub struct AgentEnd {
 
 /// What one run of an agent is given.
 pub struct Occasion<'a> {
+    pub backend: &'a dyn Backend,
     pub pod: &'a Pod,
     pub task: &'a Task,
     pub variables: &'a HostVariables,
@@ -143,6 +144,7 @@ impl Agent {
                     files.copy_with_scripts(folder, "/solution", &task.dir)?;
                 }
             }
+            Self::Command(agent) if agent.runner.import_path.is_some() => drop(class::install(agent, backend).await?),
             Self::Command(CommandAgent { candidate, dependencies, .. })
             | Self::Builtin(BuiltinAgent { candidate, dependencies, .. }) => {
                 blueprint.mounts.push(Mount::new(&candidate.dir, "/agent"));
@@ -168,6 +170,7 @@ impl Agent {
                 let exec = Exec::bash("/solution/solve.sh").env([("DEBIAN_FRONTEND", "noninteractive")]);
                 (exec, &task.solution_env, "oracle.txt")
             }
+            Self::Command(agent) if agent.runner.import_path.is_some() => return class::run(agent, occasion).await,
             Self::Command(agent) => (
                 agent
                     .dependencies

@@ -2,6 +2,7 @@
 
 mod bridge;
 mod builtin;
+mod class;
 mod coder;
 mod coding;
 mod coding_servers;

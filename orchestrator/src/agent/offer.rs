@@ -117,7 +117,7 @@ impl Offer {
     }
 }
 
-fn servers(occasion: &Occasion) -> Result<Vec<TaskServer>, Problem> {
+pub(super) fn servers(occasion: &Occasion) -> Result<Vec<TaskServer>, Problem> {
     let mut servers = occasion.task.mcp_servers.clone();
     for value in servers.iter_mut().flat_map(|server| server.headers.values_mut()) {
         *value = occasion.variables.expand_within(value)?;

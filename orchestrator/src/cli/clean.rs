@@ -3,12 +3,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
+use super::prepare::optional_profile;
 use super::terminal::{Exit, confirm, say, say_json};
 use crate::doctor::host;
 use crate::journal::Folder;
 use crate::sandbox::cache::Lock;
 use crate::sandbox::find_backend;
-use crate::spec::Problem;
+use crate::spec::{Problem, Problems};
 
 /// Removes the containers and scratch files that a killed run left. Results stay
 #[derive(clap::Args)]
@@ -16,6 +17,9 @@ use crate::spec::Problem;
 pub struct Args {
     /// An experiment folder
     dir: Option<PathBuf>,
+    /// Sweep where this profile runs its trials, such as its cluster
+    #[arg(long)]
+    profile: Option<PathBuf>,
     /// Also delete what the finished trials' agents made. They can then not be regraded
     #[arg(long, requires = "dir")]
     artifacts: bool,
@@ -27,6 +31,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
+    let (mut host, mut problems) = (host([], []), Problems::default());
+    let profile = optional_profile(args.profile.as_deref(), &mut problems);
+    let settings = problems.or_value(Some(profile))?.map(|profile| profile.settings);
+    let kind = settings.as_ref().and_then(|settings| settings.sandbox);
+    host.cluster = settings.map(|settings| settings.kubernetes).unwrap_or_default();
     let mut removed = 0;
     if let Some(folder) = args.dir.map(Folder) {
         let history = folder.history()?;
@@ -43,7 +52,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             removed += 1;
         }
     }
-    let containers = find_backend(None, host([], [])).await?.sweep().await?;
+    let containers = find_backend(kind, host).await?.sweep().await?;
     if args.json {
         say_json(&json!({"containers": containers, "folders": removed}))?;
     } else {

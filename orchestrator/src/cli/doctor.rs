@@ -3,13 +3,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
+use super::author::InsightArgs;
 use super::prepare::{append, notifier, provide, with_bar};
 use super::terminal::{Exit, problem_text, say, say_json, short};
 use crate::doctor::{Examination, Experience, Subject, junit, markdown, try_tasks};
 use crate::journal::write_whole;
 use crate::report::{dollars, duration};
 use crate::search::Estimate;
-use crate::spec::{Problem, Problems, Profile, RunConfig};
+use crate::spec::{Overrides, Problem, Problems, Profile, RunConfig};
 use crate::trial::{Bench, BenchOptions};
 
 /// Finds every problem with a profile and this machine, without spending a token
@@ -18,6 +19,8 @@ use crate::trial::{Bench, BenchOptions};
 pub struct Args {
     #[command(flatten)]
     profile: ProfileArgs,
+    #[command(flatten)]
+    insight: InsightArgs,
     /// Check only the files: needs no key, engine or session
     #[arg(long = "static", conflicts_with = "deep")]
     files_only: bool,
@@ -35,6 +38,8 @@ pub struct Args {
     /// Also add the findings to this file as Markdown, for a CI job's summary
     #[arg(long, value_name = "FILE")]
     summary: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
 }
 
 #[derive(Clone, clap::Args)]
@@ -45,12 +50,20 @@ pub struct ProfileArgs {
     /// A run config that overrides the profile's, key by key
     #[arg(long)]
     config: Option<PathBuf>,
+    /// Set by the commands that take these flags.
+    #[arg(skip)]
+    pub overrides: Overrides,
 }
 
 impl ProfileArgs {
     /// `agent` stands in for the profile's `agent_source`.
     pub fn examine(&self, agent: Option<&Path>) -> Result<Examination> {
-        Ok(Examination::of_files(&Profile::locate(self.profile.as_deref())?, self.config.as_deref(), agent))
+        Ok(Examination::of_files(
+            &Profile::locate(self.profile.as_deref())?,
+            self.config.as_deref(),
+            &self.overrides,
+            agent,
+        ))
     }
 
     /// The profile with its agent at hand, for a command that runs no experiment.
@@ -82,6 +95,7 @@ impl ProfileArgs {
             .map(str::to_owned)
             .into_iter()
             .chain(config)
+            .chain(self.overrides.words())
             .collect()
     }
 }
@@ -105,7 +119,12 @@ pub fn forecast(estimate: &Estimate, experience: &Experience) -> String {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let mut examination = args.profile.examine(None)?;
+    let mut examination = ProfileArgs { overrides: args.overrides, ..args.profile }.examine(None)?;
+    if let Some(subject) = examination.subject.as_ref().filter(|_| args.insight.names_one()) {
+        let chosen =
+            args.insight.for_run(&subject.profile, None).map_err(|error| Problem::from_error(error, "check --insight"));
+        examination.check("Insight", |problems| problems.keep(chosen));
+    }
     let machine = if args.files_only { None } else { examination.check_machine(None).await };
     if let Some((backend, needs)) = machine {
         let missing = needs.missing_packs(backend.as_ref()).unwrap_or_default();

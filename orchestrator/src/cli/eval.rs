@@ -47,7 +47,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let mut problems = Problems::default();
-    let tasks = read_tasks_below(&args.tasks, &mut problems);
+    let mut tasks = read_tasks_below(&args.tasks, &mut problems);
     if !args.no_verify {
         check_verifiers(&tasks.iter().map(|task| &**task).collect::<Vec<_>>(), &mut problems);
     }
@@ -65,8 +65,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     let options = profile.map_or_else(|| args.model.options(coding), |profile| Ok(BenchOptions::of(profile)))?;
     let mut problems = Problems::default();
     if let Some(Subject { profile, source_dir, .. }) = &subject {
+        profile.adapt(&mut tasks, &mut problems);
         check_prices(profile, &mut problems);
-        if profile.settings.runner.command.is_none() && source_dir.join(AGENT_FILE).exists() {
+        if profile.settings.runner.is_builtin() && source_dir.join(AGENT_FILE).exists() {
             Plan::read(source_dir, &profile.settings.models, &mut problems);
         }
     }

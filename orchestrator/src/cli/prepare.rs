@@ -120,10 +120,11 @@ impl BenchArgs {
         let tasks: Vec<&Task> = tasks.iter().map(|task| &**task).collect();
         let mut problems = Problems(needs.unset.clone());
         let asked = self.sandbox.or(profile.and_then(|profile| profile.settings.sandbox));
-        let host = host(
+        let mut host = host(
             tasks.iter().copied(),
             profile.map(|profile| profile.dir.clone()).into_iter().chain([output.to_owned()]),
         );
+        host.cluster = profile.map(|profile| profile.settings.kubernetes.clone()).unwrap_or_default();
         let backend = check_backend(asked, host, &tasks, &needs, &mut problems).await;
         let backend = problems.or_value(backend)?;
         let terms = terms(backend.as_ref(), &needs)?;

@@ -18,12 +18,14 @@ pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
             check_named_files(profile, "runner.command", command, "/agent", Some(dir), problems);
             line_ends::check(dir, files, command, "/agent", problems);
         }
+        None if settings.runner.import_path.is_some() => {}
         None if dir.join(AGENT_FILE).exists() => drop(Plan::read(dir, &settings.models, problems)),
         None => {
             let hint = "add `runner: {command: [bash, /agent/run.sh]}`, or an agent.yaml for the built-in agent";
             problems.push(yaml.problem("runner", "the profile does not say how to run the agent", hint));
         }
     }
+    super::class::check(subject, problems);
     super::models::check(subject, files, problems);
     if let Some(setup) = &settings.runner.setup {
         check_named_files(profile, "runner.setup", setup, "/agent", Some(dir), problems);

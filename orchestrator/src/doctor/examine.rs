@@ -11,7 +11,7 @@ use super::{agent, leaks, splits};
 use crate::candidate::{Manifest, check_out, source_files};
 use crate::journal::Caveat;
 use crate::search::{Allowance, Estimate, Noise, Plan, estimate_from};
-use crate::spec::{Problem, Problems, Profile, Source, Split, Task};
+use crate::spec::{Overrides, Problem, Problems, Profile, Source, Split, Task};
 use crate::trial::check_verifiers;
 
 #[derive(Serialize)]
@@ -68,9 +68,11 @@ impl Subject {
 impl Examination {
     /// The checks that need no key, engine or session.
     /// `agent` stands in for the profile's `agent_source`.
-    pub fn of_files(path: &Path, config: Option<&Path>, agent: Option<&Path>) -> Self {
+    pub fn of_files(path: &Path, config: Option<&Path>, flags: &Overrides, agent: Option<&Path>) -> Self {
         let mut examination = Self::default();
-        let Some(mut profile) = examination.check("profile", |problems| Profile::read(path, config, problems)) else {
+        let Some(mut profile) =
+            examination.check("profile", |problems| Profile::read_with(path, config, flags, problems))
+        else {
             return examination;
         };
         profile.source = agent.map_or(profile.source, |agent| Source::Folder(agent.to_owned()));
@@ -121,7 +123,12 @@ fn hash_tasks<'a>(profile: &'a Profile, problems: &mut Problems) -> Vec<Hashed<'
     let hash = |(split, task): (Split, &'a std::sync::Arc<Task>)| {
         let unreadable =
             |error| Problem::new(format!("cannot be read: {error:#}"), "repair or remove that file").in_file(&task.dir);
-        Manifest::of_folder(&task.dir).map(|manifest| Hashed { split, task, manifest }).map_err(unreadable)
+        let mut manifest = Manifest::of_folder(&task.dir).map_err(unreadable)?;
+        for (folder, name) in task.meshes.iter().filter_map(|mesh| mesh.parent().zip(mesh.file_name())) {
+            let mesh = Manifest::of_files(folder, &[name.into()]).map_err(unreadable)?;
+            manifest.files.extend(mesh.files.into_iter().map(|(name, file)| (format!("environment/{name}"), file)));
+        }
+        Ok(Hashed { split, task, manifest })
     };
     let hashed: Vec<_> = profile.all_tasks().collect::<Vec<_>>().into_par_iter().map(hash).collect();
     hashed.into_iter().filter_map(|task| problems.keep(task)).collect()

@@ -19,7 +19,11 @@ pub fn host<'a>(tasks: impl IntoIterator<Item = &'a Task>, also_hidden: impl Int
         task.dir.parent().map(PathBuf::from).into_iter().chain(own.filter(|own| *own != task.dir))
     });
     let hidden: BTreeSet<PathBuf> = datasets.chain(also_hidden).collect();
-    Host { program: std::env::current_exe().unwrap_or_default(), hidden: hidden.into_iter().collect() }
+    Host {
+        program: std::env::current_exe().unwrap_or_default(),
+        hidden: hidden.into_iter().collect(),
+        cluster: Default::default(),
+    }
 }
 
 /// Finds the back end, and checks that it can run the tasks. A pack that is not installed is left to the caller.
@@ -48,6 +52,7 @@ pub async fn check_backend(
         let hint = "ignore this if the tasks do not depend on it; docs/sandboxes.md compares the back ends";
         problems.push(Problem::new(format!("the {} sandbox {note}", backend.kind()), hint).warning());
     }
+    problems.keep(backend.check().await);
     let missing = problems.keep(needs.missing_packs(backend.as_ref()))?;
     // Whether bubblewrap may make namespaces here shows only by trying. It takes a few milliseconds.
     if backend.kind() == SandboxKind::Local && missing.is_empty() {
@@ -66,6 +71,7 @@ impl Examination {
         let needs = Needs::new(tasks.iter().copied(), Some(profile));
         let host =
             host(tasks.iter().copied(), [profile.dir.clone(), subject.source_dir.clone()].into_iter().chain(output));
+        let host = Host { cluster: profile.settings.kubernetes.clone(), ..host };
         let (mut sandbox, mut keys) = (Problems::default(), Problems::default());
         let (backend, session) = tokio::join!(
             check_backend(profile.settings.sandbox, host, &tasks, &needs, &mut sandbox),

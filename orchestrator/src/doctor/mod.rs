@@ -1,6 +1,7 @@
 //! Finds every problem with a profile and this machine, before anything is spent.
 
 mod agent;
+mod class;
 mod deep;
 mod examine;
 mod experience;

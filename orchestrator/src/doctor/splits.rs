@@ -67,5 +67,5 @@ fn is_input(hashed: &Hashed<'_>, path: &str) -> bool {
         name.starts_with(['.']) || ["Dockerfile", "requirements.txt", ".sh"].iter().any(|end| name.ends_with(end));
     path.starts_with("environment/")
         && !tooling
-        && hashed.task.dir.join(path).metadata().is_ok_and(|file| file.len() > 0)
+        && hashed.task.dir.join(path).metadata().map_or(true, |file| file.len() > 0)
 }

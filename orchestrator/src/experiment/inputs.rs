@@ -54,6 +54,14 @@ pub fn hash_inputs(
         tasks.par_iter().map(|(_, task)| Frozen::folder(task.dir.clone()).map(Arc::new)).collect::<Result<Vec<_>>>()?;
     for ((split, task), folder) in tasks.iter().zip(&frozen) {
         inputs.insert(task_input(*split, &task.name), folder.sha256.clone());
+        for mesh in &task.meshes {
+            let name = format!(
+                "the mesh {} of {}",
+                mesh.file_name().unwrap_or_default().display(),
+                task_input(*split, &task.name)
+            );
+            inputs.insert(name, sha256(fs_err::read(mesh)?));
+        }
     }
     Ok((inputs, frozen))
 }

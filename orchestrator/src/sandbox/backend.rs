@@ -30,6 +30,11 @@ pub trait Backend: Send + Sync {
     /// What an environment asks for and would not get here, in words for `doctor`.
     fn unenforced(&self, environment: &Environment) -> Vec<String>;
 
+    /// Says why no sandbox should start here, or warns of what none would get.
+    async fn check(&self) -> Result<(), Problem> {
+        Ok(())
+    }
+
     /// Says, without building or pulling anything, why an image would not run.
     async fn check_image(&self, image: &Image) -> Result<(), Problem>;
 

@@ -1,9 +1,10 @@
-//! Where model-written code runs: Docker or bubblewrap behind one trait, and the toolbox that fills them.
+//! Where model-written code runs: Docker, bubblewrap or Kubernetes behind one trait, and the toolbox that fills them.
 
 mod archive;
 mod backend;
 pub mod cache;
 pub mod docker;
+mod kubernetes;
 #[cfg(target_os = "linux")]
 pub mod local;
 mod pod;

@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use super::Backend;
 use super::docker::DockerBackend;
+use super::kubernetes::KubernetesBackend;
 use super::toolbox::Host;
 use crate::spec::{Problem, SandboxKind};
 
 /// The back end asked for, else Docker where an engine answers, else `local`.
 pub async fn find_backend(asked: Option<SandboxKind>, host: Host) -> Result<Arc<dyn Backend>, Problem> {
+    if asked == Some(SandboxKind::Kubernetes) {
+        return Ok(Arc::new(KubernetesBackend::connect(host.cluster).await?));
+    }
     if asked != Some(SandboxKind::Local) {
         match DockerBackend::connect(host.clone()).await {
             Ok(docker) => return Ok(Arc::new(docker)),

@@ -26,12 +26,11 @@ const WITHOUT_EFFECT: [&str; 14] = [
     "trajectory_scorer",
     "trajectory_scorer_config",
 ];
-const EVALUATOR_WITHOUT_EFFECT: [&str; 13] = [
+const EVALUATOR_WITHOUT_EFFECT: [&str; 12] = [
     "agent_setup_timeout_multiplier",
     "artifacts",
     "environment_build_timeout_multiplier",
     "force_rerun",
-    "import_path",
     "job_name",
     "jobs_dir",
     "max_retries",
@@ -110,6 +109,9 @@ pub struct Evaluator {
     pub n_concurrent_trials: Option<NonZeroU32>,
     pub agent_timeout_multiplier: Option<f64>,
     pub verifier_timeout_multiplier: Option<f64>,
+    /// NeMo's place for `runner.import_path`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import_path: Option<String>,
 }
 
 impl Default for RunConfig {
@@ -247,6 +249,9 @@ fn drop_keys_without_effect(layer: &mut Yaml, problems: &mut Problems) {
     if let Some(mapping) = layer.value.as_mapping_mut() {
         mapping.retain(|key, value| key != "source" || value.as_mapping().is_none_or(|rest| !rest.is_empty()));
     }
+    let floors = layer.value.get("regression_metrics").and_then(Value::as_sequence).into_iter().flatten();
+    let aimed = floors.enumerate().filter(|(_, floor)| floor.get("target").is_some_and(|target| !target.is_null()));
+    dropped.extend(aimed.map(|(index, _)| format!("regression_metrics.{index}.target")));
     for key in dropped {
         problems.push(layer.problem(&key, format!("`{key}` has no effect in trueup"), "remove it").warning());
     }

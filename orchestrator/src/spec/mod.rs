@@ -1,6 +1,7 @@
 //! The files that users write.
 
 pub mod agent;
+mod cluster;
 mod config;
 mod dataset;
 mod ethos;
@@ -8,6 +9,8 @@ mod insight;
 mod metric;
 mod models;
 mod names;
+mod nemo;
+mod overrides;
 mod problem;
 mod profile;
 mod schema;
@@ -23,6 +26,7 @@ mod yaml;
 mod yaml_load;
 
 pub use agent::AgentSpec;
+pub use cluster::ClusterSpec;
 pub use config::RunConfig;
 pub use dataset::{read_dataset, read_tasks_below};
 pub use ethos::Ethos;
@@ -30,6 +34,8 @@ pub use insight::{Citation, Insight, InsightFile, InsightStatus, slug};
 pub use metric::{Budget, Direction, METERED, Metric, MetricKind, Selection};
 pub use models::{CodingAgent, ModelSpec, Prices, Role};
 pub use names::{CandidateId, Split};
+pub use nemo::class_file;
+pub use overrides::Overrides;
 pub use problem::{Problem, Problems, Severity, closest, some_of};
 pub use profile::{PROFILE_FILE, Profile};
 pub use schema::{config_schema, profile_schema};

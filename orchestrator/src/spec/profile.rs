@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use yaml_serde::Value;
 
+use super::nemo::leave_image_to_tests;
 use super::{
-    AgentSpec, Ethos, HostVariables, Problem, Problems, Role, RunConfig, Scope, Settings, Source, Split, Task, Yaml,
-    find_file, read_dataset, resolve,
+    AgentSpec, Ethos, HostVariables, Overrides, Problem, Problems, Role, RunConfig, Scope, Settings, Source, Split,
+    Task, Yaml, find_file, read_dataset, resolve,
 };
 
 pub const PROFILE_FILE: &str = "optimizer.yaml";
@@ -44,11 +45,16 @@ impl Profile {
 
     /// Reads as much as can be read. With errors in `problems`, the profile is good only for finding more of them.
     pub fn read(path: &Path, config: Option<&Path>, problems: &mut Problems) -> Option<Self> {
+        Self::read_with(path, config, &Overrides::default(), problems)
+    }
+
+    pub fn read_with(path: &Path, config: Option<&Path>, flags: &Overrides, problems: &mut Problems) -> Option<Self> {
         let dir = resolve(path.parent()?, Path::new("."));
         let mut yaml = problems.keep(Yaml::read(path))?;
         let settings = yaml.parse::<Settings>(problems);
         let config = RunConfig::merge(config_layers(&yaml, &dir, config, problems), problems).unwrap_or_default();
         let mut settings = settings?;
+        flags.apply(&mut settings, problems);
         for path in [&mut settings.task_template, &mut settings.ethos, &mut settings.proposer.files] {
             *path = path.take().map(|path| resolve(path, &dir));
         }
@@ -62,7 +68,7 @@ impl Profile {
         let pinned = scoped.map(|ethos| ethos.surfaces(false)).unwrap_or_default();
         let mut variables = problems.keep(HostVariables::beside(&dir)).unwrap_or_default();
         variables.withhold(settings.models.values());
-        Some(Self {
+        let mut profile = Self {
             scope: Scope::new(settings.editable.clone(), scoped.map(|ethos| ethos.surfaces(true)), pinned),
             variables,
             builtin_agent: None,
@@ -73,12 +79,16 @@ impl Profile {
             settings,
             config,
             ethos,
-        })
+        };
+        let mut splits = std::mem::take(&mut profile.splits);
+        splits.values_mut().for_each(|tasks| profile.adapt(tasks, problems));
+        Some(Self { splits, ..profile })
     }
 
     /// Reads the agent that the built-in loop is to run. Its models stand in where the profile names none for it.
     pub fn adopt_agent(&mut self, dir: &Path) {
-        let is_builtin = self.settings.runner.command.is_none();
+        self.choose_runner(dir);
+        let is_builtin = self.settings.runner.is_builtin();
         let Some(agent) = is_builtin.then(|| AgentSpec::read(dir, true, &mut Problems::default())).flatten() else {
             return;
         };
@@ -91,6 +101,8 @@ impl Profile {
             }
             self.variables.withhold(self.settings.models.values());
         }
+        self.splits.values_mut().flatten().for_each(leave_image_to_tests);
+        self.stand_in_for_host(&agent);
         self.builtin_agent = Some(Arc::new(agent));
     }
 
@@ -168,7 +180,8 @@ fn check_settings(settings: &Settings, yaml: &Yaml, problems: &mut Problems) {
         refuse(malformed, "session.attach", "`session.attach` is not HOST:PORT", "write 127.0.0.1:9875");
         refuse(session.slots() > 1, "session.count", "an attached FreeCAD is one slot", "remove `count` or `attach`");
     }
-    for key in ["workspace", "framework_skills"].into_iter().filter(|key| yaml.value.get(key).is_some()) {
+    let idle = ["workspace", "framework_skills"].into_iter().filter(|key| yaml.value.get(key).is_some());
+    for key in idle.chain(settings.datasets.registry_url.as_ref().map(|_| "datasets.registry_url")) {
         problems.push(yaml.problem(key, format!("`{key}` has no effect in trueup"), "remove it").warning());
     }
 }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use yaml_serde::Value;
 
-use super::{CodingAgent, ModelSpec, Surface, TuneSpec};
+use super::{ClusterSpec, CodingAgent, ModelSpec, Surface, TuneSpec};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +26,8 @@ pub struct Settings {
     pub framework_skills: Vec<PathBuf>,
     pub workspace: Option<String>,
     pub sandbox: Option<SandboxKind>,
+    #[serde(default)]
+    pub kubernetes: ClusterSpec,
     #[serde(default)]
     pub runner: Runner,
     #[serde(default)]
@@ -68,6 +70,7 @@ pub struct DatasetPaths {
 pub enum SandboxKind {
     Docker,
     Local,
+    Kubernetes,
 }
 
 impl fmt::Display for SandboxKind {
@@ -75,6 +78,7 @@ impl fmt::Display for SandboxKind {
         f.write_str(match self {
             Self::Docker => "docker",
             Self::Local => "local",
+            Self::Kubernetes => "kubernetes",
         })
     }
 }
@@ -85,6 +89,8 @@ pub struct Runner {
     #[serde(deserialize_with = "command")]
     #[schemars(with = "Option<Vec<Word>>")]
     pub command: Option<Vec<String>>,
+    /// A Python agent class of Harbor's, as `module:Class`.
+    pub import_path: Option<String>,
     #[serde(deserialize_with = "command")]
     #[schemars(with = "Option<Vec<Word>>")]
     pub setup: Option<Vec<String>>,
@@ -92,6 +98,12 @@ pub struct Runner {
     #[schemars(with = "BTreeMap<String, Word>")]
     pub env: BTreeMap<String, String>,
     pub deterministic: bool,
+}
+
+impl Runner {
+    pub fn is_builtin(&self) -> bool {
+        self.command.is_none() && self.import_path.is_none()
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, Serialize)]

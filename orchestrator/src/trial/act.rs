@@ -173,7 +173,16 @@ impl Bench {
         let own_logs = dir.join("agent.part");
         fresh_dir(&own_logs)?;
         let (variables, seed) = (&self.options.variables, assignment.seed);
-        let occasion = Occasion { pod: &pod, task, variables, ticket: ticket.as_ref(), seed, limit, logs: &own_logs };
+        let occasion = Occasion {
+            backend: self.backend.as_ref(),
+            pod: &pod,
+            task,
+            variables,
+            ticket: ticket.as_ref(),
+            seed,
+            limit,
+            logs: &own_logs,
+        };
         pod.set_network(&task.agent.network);
         let ended = match &ticket {
             Some(ticket) => tokio::select! {

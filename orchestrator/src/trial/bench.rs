@@ -120,7 +120,7 @@ pub fn trial_seed(run_seed: u64, trial_name: &str) -> u32 {
 pub fn agent_of(profile: &Profile) -> Result<impl Fn(String, Arc<Frozen>) -> Agent + Send + Sync + use<>, Problem> {
     let runner = Arc::new(profile.settings.runner.clone());
     let (trusted, models) = (profile.builtin_agent.clone(), Arc::new(profile.settings.models.clone()));
-    if runner.command.is_none() && trusted.is_none() {
+    if runner.is_builtin() && trusted.is_none() {
         let hint = "add `runner: {command: [bash, /agent/run.sh]}`, or an agent.yaml for the built-in agent";
         return Err(profile.yaml.problem("runner", "the profile does not say how to run the agent", hint));
     }

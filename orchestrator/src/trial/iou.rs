@@ -50,11 +50,14 @@ impl IouSpan {
         let reference = table
             .reference
             .map(|file| task.dir.join(file))
+            .or_else(|| task.meshes.first().cloned())
             .or_else(|| only_solid("tests").or_else(|| only_solid("environment")));
         let is_own = |file: &PathBuf| {
             file.canonicalize().ok().zip(task.dir.canonicalize().ok()).is_some_and(|(file, dir)| file.starts_with(dir))
         };
-        let reference = reference.filter(is_own).ok_or_else(|| refuse("the task has no one reference"))?;
+        let reference = reference
+            .filter(|file| is_own(file) || task.meshes.contains(file))
+            .ok_or_else(|| refuse("the task has no one reference"))?;
         let saved = task.artifacts.iter().map(|artifact| artifact.source.clone());
         let is_meant =
             |source: &String| table.candidate.as_ref().map_or(is_solid(Path::new(source)), |named| named == source);
@@ -75,7 +78,7 @@ impl Bench {
         let needs_freecad = names.iter().any(|name| !is_mesh_file(Path::new(name)));
         let pod = Pod::start(self.backend.as_ref(), Blueprint::toolbox(needs_freecad), Routes::new()).await?;
         let mut files = Bundle::default();
-        files.copy(&span.reference, &names[0], &task.dir)?;
+        files.file(&names[0], 0o644, &fs_err::read(&span.reference)?)?;
         files.copy(&candidate, &names[1], dir)?;
         pod.put(files).await?;
         let exec = Exec::new(["trueup", "verify", "iou", "--json", &names[0], &names[1]]);

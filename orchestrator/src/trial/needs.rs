@@ -68,7 +68,7 @@ impl Needs {
                 needs.unset.extend(variables.expand(table).err().map(|problem| problem.in_file(&file)));
             }
         }
-        if let Some(profile) = profile.filter(|_| needs.session_freecad) {
+        if let Some(profile) = profile.filter(|it| needs.session_freecad || it.settings.runner.import_path.is_some()) {
             needs.images.entry(Image::Toolbox { freecad: true }).or_insert_with(|| profile.yaml.path.clone());
         }
         needs

@@ -41,6 +41,13 @@ pub(super) fn furnish(files: &mut Bundle, task: &Task, environment: &Environment
     for folder in ["/logs", "/logs/agent", "/logs/artifacts", "/logs/verifier"] {
         files.folder(folder, 0o777)?;
     }
+    for mesh in &task.meshes {
+        files.file(
+            std::path::Path::new(pod.workdir()).join(mesh.file_name().unwrap_or_default()),
+            0o644,
+            &fs_err::read(mesh)?,
+        )?;
+    }
     environment.inputs.iter().try_for_each(|inputs| files.copy(inputs, pod.workdir(), &task.dir))
 }
 

@@ -1,11 +1,13 @@
 //! All integration tests, in one binary.
 #![cfg(test)]
 
+mod agent_class;
 mod analyze;
 mod audit;
 mod author;
 mod automation;
 mod builtin;
+mod cluster;
 mod coding_agents;
 mod compare;
 mod defects;
@@ -19,8 +21,10 @@ mod gateway;
 mod gateway_trials;
 mod harbor;
 mod judge;
+mod kubernetes;
 mod limits;
 mod mesh_to_cad;
+mod nemo;
 mod promote;
 mod promote_git;
 mod properties;

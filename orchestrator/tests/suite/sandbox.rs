@@ -20,7 +20,13 @@ const LIMIT: Duration = Duration::from_secs(120);
 const HIDDEN: &str = "/usr/share/doc";
 
 macro_rules! contract {
-    ($($case:ident),* $(,)?) => {
+    ($($case:ident),*; with_cgroups: $limits:ident) => {
+        contract!($($case,)* $limits);
+        mod on_cluster {
+            $(#[tokio::test] #[ignore = "runs inside the test cluster"] async fn $case() { super::check(super::SandboxKind::Kubernetes, super::$case).await })*
+        }
+    };
+    ($($case:ident),*) => {
         mod local {
             $(#[tokio::test] async fn $case() { super::check(super::SandboxKind::Local, super::$case).await })*
         }
@@ -36,18 +42,20 @@ contract!(
     the_host_is_out_of_reach,
     a_time_out_kills_everything,
     a_background_process_lives_on_without_holding_the_command,
-    limits_hold,
     the_relay_works_with_the_network_off,
     an_allowlist_admits_only_what_it_lists,
-    the_sidecar_shares_loopback_and_workdir,
+    the_sidecar_shares_loopback_and_workdir;
+    // The test cluster has none. kubernetes.rs checks the limits that its pods are given.
+    with_cgroups: limits_hold
 );
 
 async fn check(kind: SandboxKind, case: impl AsyncFnOnce(&dyn Backend)) {
     if kind == SandboxKind::Docker && !has_docker() {
         return;
     }
+    let cluster = if kind == SandboxKind::Kubernetes { crate::cluster::contract_spec() } else { Default::default() };
     let backend =
-        find_backend(Some(kind), Host { program: PROGRAM.into(), hidden: vec![HIDDEN.into()] }).await.unwrap();
+        find_backend(Some(kind), Host { program: PROGRAM.into(), hidden: vec![HIDDEN.into()], cluster }).await.unwrap();
     case(backend.as_ref()).await;
     backend.settle().await;
 }
@@ -130,17 +138,16 @@ async fn the_host_is_out_of_reach(backend: &dyn Backend) {
     assert_eq!(output(&pod, &format!("ls -A {HIDDEN}; env | grep CARGO; true")).await, "");
     let (secret, port) =
         (format!("cat '{}'", lab.path("secret").display()), format!("echo > /dev/tcp/127.0.0.1/{}", host_server()));
-    for script in [
-        "touch /agent/new",
-        "touch /usr/new",
-        "mount -o remount,rw /agent",
-        "type trueup",
-        "/proc/1/exe inside",
-        &secret,
-        &port,
-    ] {
+    for script in
+        ["touch /agent/new", "mount -o remount,rw /agent", "type trueup", "/proc/1/exe inside", &secret, &port]
+    {
         assert_ne!(bash(&pod, script).await.ending, Ending::Exited(0), "{script}");
     }
+    // On a cluster /usr is the image's own, and a policy stands in for the lack of an interface.
+    if backend.kind() == SandboxKind::Kubernetes {
+        return;
+    }
+    assert_ne!(bash(&pod, "touch /usr/new").await.ending, Ending::Exited(0));
     assert_eq!(output(&pod, "grep -c '^ *\\(eth\\|en\\|wl\\|docker\\)' /proc/net/dev; true").await, "0\n");
 }
 

@@ -19,6 +19,7 @@ use crate::spec::agent::McpServer;
 use crate::spec::{McpTransport, TaskServer};
 use crate::trace::{Image, ToolCall};
 
+const START_SERVER: &str = include_str!("start_server.sh");
 const START_LIMIT: Duration = Duration::from_secs(120);
 /// What OpenAI allows in a tool's name.
 const MAX_NAME_LETTERS: usize = 64;
@@ -57,7 +58,9 @@ impl Servers {
     ) -> Result<Result<(), String>> {
         for (id, server) in servers {
             let started = if server.is_stdio() {
-                let exec = shell.exec([&server.url].into_iter().chain(&server.args)).env(server.env.clone());
+                let start = ["bash", "-c", START_SERVER, "trueup", &server.url];
+                let exec =
+                    shell.exec(start.into_iter().chain(server.args.iter().map(String::as_str))).env(server.env.clone());
                 match self.launch(id, shell, &exec).await? {
                     Ok(started) => started,
                     Err(failure) => return Ok(Err(failure)),

@@ -256,6 +256,7 @@ impl Notes<'_> {
             (environment.control_location.is_some(), "environment.control_location", sandbox),
             (environment.ownership.is_some(), "environment.ownership", sandbox),
             (!environment.settings.is_empty(), "environment.settings", sandbox),
+            (!environment.metadata.is_empty(), "environment.metadata", "nothing reads it; it may stay"),
             (!environment.connection.is_empty(), "environment.connection", sandbox),
             (
                 environment.artifacts.is_some(),

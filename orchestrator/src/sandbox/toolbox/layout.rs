@@ -10,6 +10,7 @@ use bytes::Bytes;
 use super::Pack;
 use super::program::blanked;
 use crate::sandbox::{Bundle, Mount};
+use crate::spec::ClusterSpec;
 
 pub const DEFAULT_WORKDIR: &str = "/app";
 pub const TRUEUP_PATH: &str = "/opt/trueup/bin/trueup";
@@ -36,6 +37,8 @@ pub struct Host {
     pub program: PathBuf,
     /// Folders that no sandbox may see, even where they lie under a mounted one.
     pub hidden: Vec<PathBuf>,
+    /// For `sandbox: kubernetes`.
+    pub cluster: ClusterSpec,
 }
 
 pub struct Layout {

@@ -23,6 +23,8 @@ pub struct Task {
     pub instruction: String,
     pub metadata: toml::Table,
     pub environment: Environment,
+    /// Files of the host that the instruction names, in the manner of NeMo's example. They start in the working directory.
+    pub meshes: Vec<PathBuf>,
     /// It must pass before the agent starts.
     pub healthcheck: Option<Healthcheck>,
     pub mcp_servers: Vec<TaskServer>,

@@ -131,6 +131,7 @@ impl Reader<'_> {
             solution: Some(own.dir.join("solution")).filter(|own| own.is_dir()).unwrap_or(dir.join("solution")),
             solution_env: file.solution.env.clone(),
             steps: Vec::new(),
+            meshes: Vec::new(),
             reward_strategy: file.multi_step_reward_strategy,
         })
     }

@@ -1,0 +1,93 @@
+//! Runs a command with a user, variables and a working directory, none of which Kubernetes' exec has.
+
+use std::io;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use tokio::io::AsyncWriteExt;
+
+use super::channel::{Outputs, Sender, outputs};
+use super::job::{Health, Job};
+use super::marker::Scanner;
+use crate::sandbox::{Exec, Output, Process};
+
+const RUN: &str = include_str!("shell/run.sh");
+/// The status with which that script says that it could not become the user.
+const NO_SUCH_USER: i32 = 999;
+pub const KILLED: i32 = 137;
+/// How long output that may be the start of the marker is kept from a reader who waits for it.
+const HOLD: Duration = Duration::from_millis(200);
+
+pub async fn spawn(job: &Arc<Job>, container: &'static str, workdir: &str, exec: &Exec) -> Result<Process> {
+    let marker = uuid::Uuid::new_v4().simple().to_string();
+    let user = exec.user.as_deref().unwrap_or("0");
+    let variables = exec.env.iter().map(|(name, value)| format!("{name}={value}"));
+    let words = [marker.as_str(), workdir, user].map(str::to_owned).into_iter();
+    let words: Vec<String> = words.chain(variables).chain(exec.argv.iter().cloned()).collect();
+    anyhow::ensure!(!words.iter().any(|word| word.contains('\0')), "a command or variable holds a NUL character");
+
+    let Process { mut stdin, output: mut raw } = match job.exec(container, RUN).await {
+        Ok(process) => process,
+        Err(_) if job.health(container).await? == Health::OutOfMemory => return Ok(killed()),
+        Err(error) => return Err(error),
+    };
+    // If this fails, the reason is in the output.
+    let _ = stdin.write_all(format!("{}\0{}\0", words.len(), words.join("\0")).as_bytes()).await;
+    let ((sender, output), job, user) = (outputs(), Arc::downgrade(job), user.to_owned());
+    tokio::spawn(async move {
+        let ended = tokio::select! {
+            ended = forward(&mut raw, &marker, &sender) => ended,
+            () = sender.closed() => return,
+        };
+        let status = confirm(ended, &job, container, &user).await;
+        let _ = sender.send(status.map(Output::Exit).map_err(|error| io::Error::other(format!("{error:#}")))).await;
+        drop(sender);
+        // A server that the command left running must not die of a closed pipe.
+        while raw.next().await.is_some() {}
+    });
+    Ok(Process { stdin, output })
+}
+
+fn killed() -> Process {
+    Process { stdin: Box::pin(tokio::io::sink()), output: futures::stream::iter([Ok(Output::Exit(KILLED))]).boxed() }
+}
+
+/// Passes output on up to the markers, and gives the exit status.
+async fn forward(raw: &mut Outputs, marker: &str, sender: &Sender) -> Result<i32> {
+    let (mut stdout, mut stderr) = (Scanner::new(marker), Scanner::new(marker));
+    loop {
+        if let Some((status, _)) = stdout.status.zip(stderr.status) {
+            return Ok(status);
+        }
+        let next = tokio::select! {
+            biased;
+            next = raw.try_next() => Some(next?.context("the connection to the pod closed")?),
+            () = tokio::time::sleep(HOLD), if stdout.is_holding() => None,
+        };
+        let (bytes, wrap): (_, fn(Bytes) -> Output) = match next {
+            Some(Output::Stdout(bytes)) => (stdout.push(bytes), Output::Stdout),
+            Some(Output::Stderr(bytes)) => (stderr.push(bytes), Output::Stderr),
+            // The script itself was killed.
+            Some(Output::Exit(status)) => return Ok(status.max(KILLED)),
+            None => (stdout.release(), Output::Stdout),
+        };
+        if !bytes.is_empty() {
+            sender.send(Ok(wrap(bytes))).await?;
+        }
+    }
+}
+
+/// A pod that is taken away kills its commands, and that is no result of theirs. Running out of memory is.
+async fn confirm(ended: Result<i32>, job: &Weak<Job>, container: &'static str, user: &str) -> Result<i32> {
+    match ended {
+        Ok(NO_SUCH_USER) => anyhow::bail!("cannot run as `{user}`: the image needs that user, and GNU chroot"),
+        Ok(..128) => ended,
+        _ => match job.upgrade().context("the sandbox was removed")?.health(container).await? {
+            Health::OutOfMemory => Ok(KILLED),
+            Health::Sound => ended,
+        },
+    }
+}
