@@ -19,3 +19,4 @@ pub mod starter;
 pub mod taskkit;
 pub mod trace;
 pub mod trial;
+pub mod view;

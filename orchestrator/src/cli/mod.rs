@@ -30,5 +30,6 @@ mod status;
 mod task;
 mod terminal;
 mod verify;
+mod view;
 
 pub use commands::{command, main};

@@ -12,7 +12,7 @@ use super::terminal::{Exit, confirm, note, say, say_json, short, show_problem};
 use crate::candidate::sha256;
 use crate::experiment::{Experiment, Launch, claim, standings};
 use crate::journal::{self, Folder, History, Status};
-use crate::report::{Summary, headline, write_reports};
+use crate::report::{References, Summary, headline, write_reports};
 use crate::spec::{CandidateId, Problem, Source};
 
 /// Runs an experiment, or resumes one
@@ -159,6 +159,7 @@ pub async fn conduct(args: &ExperimentArgs, job: Job<'_>) -> Result<Result<(Expe
         command.extend_from_slice(&chosen.flags);
     }
     let interrupt = Interrupt::watch()?;
+    let tasks: Vec<_> = subject.profile.all_tasks().map(|(_, task)| task.clone()).collect();
     let launch = Launch {
         subject,
         backend,
@@ -173,7 +174,9 @@ pub async fn conduct(args: &ExperimentArgs, job: Job<'_>) -> Result<Result<(Expe
     chosen.iter().for_each(|chosen| chosen.forget_calls(&payer));
     let dir = short(&experiment.folder.0).display().to_string();
     note(format!("Experiment folder: {dir}"));
+    let references = References::keep(&experiment.folder.0, tasks);
     let ran = experiment.run(&interrupt.drain, &interrupt.abandon, &mut TrialBar::new(0)).await;
+    references.finish();
 
     let standings = standings(&experiment.history);
     let written = write_reports(&experiment.folder, &experiment.history, &standings);

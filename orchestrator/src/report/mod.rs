@@ -1,10 +1,30 @@
 //! Pages and files made from the journal. No model writes any of them.
 
+mod brief;
+mod changes;
+mod csv;
+mod failures;
+mod files;
+mod lineage;
 mod markdown;
+mod next;
+mod plot;
 mod result;
+mod rows;
+mod shape;
 mod spending;
+mod tasks;
 mod text;
 
-pub use markdown::write_reports;
+pub use brief::Brief;
+pub use changes::{diff_from_baseline, diff_from_parent};
+pub use csv::write_csv;
+pub use files::{Excerpt, inside, read_json};
+pub use markdown::{summary, write_reports};
+pub use next::NextStep;
+pub use plot::plots;
 pub use result::{Summary, headline};
-pub use text::{dollars, duration, plain, signed, templates};
+pub use rows::TrialRow;
+pub use shape::{Pair, References, Shape, gallery};
+pub use tasks::TaskScores;
+pub use text::{clipped, dollars, duration, plain, signed, templates, without_figures};

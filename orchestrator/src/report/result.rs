@@ -58,6 +58,7 @@ impl<'a> Summary<'a> {
         let hashes: BTreeMap<_, _> = history.hashes().collect();
         let built: BTreeMap<_, _> =
             history.candidates().map(|candidate| (candidate.proposal.candidate, candidate)).collect();
+        let repaired: BTreeMap<_, _> = history.repairs().map(|(failed, repair)| (repair, failed)).collect();
         let mut per_trial = per_trial(history);
         let candidates = standings.candidates.iter().map(|standing| {
             let built = built.get(&standing.candidate);
@@ -65,7 +66,7 @@ impl<'a> Summary<'a> {
                 name: standing.candidate,
                 parent: standing.parent,
                 merged_with: standing.merged_with,
-                repairs: history.failed_before(standing.candidate).next(),
+                repairs: repaired.get(&standing.candidate).copied(),
                 round: standing.round,
                 sha256: hashes.get(&standing.candidate).copied().unwrap_or_default(),
                 verdict: standing.verdict,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::text::{dollars, duration};
 use crate::journal::{History, ModelCall, Outcome, Trial, Usage};
 use crate::spec::{CandidateId, Role, Split};
 
@@ -20,10 +21,25 @@ pub struct RoleUsage {
 
 #[derive(Serialize)]
 pub struct PerTrial {
-    tokens: f64,
-    cost_usd: Option<f64>,
+    pub tokens: f64,
+    pub cost_usd: Option<f64>,
     /// The agent's own time.
-    seconds: f64,
+    pub seconds: f64,
+    /// On a desktop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actions: Option<f64>,
+}
+
+impl std::fmt::Display for PerTrial {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut parts = vec![duration(self.seconds)];
+        parts.extend(self.actions.map(|actions| format!("{actions:.0} actions")));
+        if self.tokens > 0.0 {
+            parts.push(format!("{:.0} tokens", self.tokens));
+            parts.extend(self.cost_usd.map(|cost| dollars(Some(cost))));
+        }
+        f.write_str(&parts.join(", "))
+    }
 }
 
 pub fn usage_by_role(history: &History) -> BTreeMap<Role, RoleUsage> {
@@ -56,6 +72,12 @@ pub fn per_trial(history: &History) -> BTreeMap<CandidateId, PerTrial> {
             tokens: usage.tokens as f64 / trials,
             cost_usd: usage.cost_usd.map(|cost| cost / trials),
             seconds: attempts.iter().map(|trial| trial.result.agent_seconds).sum::<f64>() / trials,
+            actions: attempts
+                .iter()
+                .filter_map(|trial| trial.result.actions)
+                .map(f64::from)
+                .reduce(|a, b| a + b)
+                .map(|sum| sum / trials),
         })
     };
     groups.into_iter().filter_map(|(name, attempts)| Some((name, mean(&attempts)?))).collect()

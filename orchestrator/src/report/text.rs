@@ -1,8 +1,12 @@
 //! Keeps what a user, an agent or a task wrote as text, wherever it is shown.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
+
+const MOST_VALUE_CHARS: usize = 2000;
 
 /// Without the characters that steer a terminal or turn text around.
 pub fn plain(text: &str) -> String {
@@ -15,25 +19,45 @@ pub fn plain(text: &str) -> String {
         .collect()
 }
 
-fn one_line(text: &str) -> String {
+pub(super) fn one_line(text: &str) -> String {
     plain(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-/// Safe inside a line or a table cell.
+/// The first `most` characters, with a mark if there were more.
+pub fn clipped(text: &str, most: usize) -> Cow<'_, str> {
+    text.char_indices().nth(most).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
+}
+
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Safe inside a line or a table cell. On GitHub it also makes no link, and mentions no person or issue.
 fn markdown(text: &str) -> String {
-    let letters: Vec<char> = one_line(text).chars().collect();
-    let in_word = |at: usize| {
-        at > 0 && letters[at - 1].is_alphanumeric() && letters.get(at + 1).is_some_and(|next| next.is_alphanumeric())
-    };
+    const WORD_JOINER: &str = "&#8288;";
+    let line = one_line(&clipped(text, MOST_VALUE_CHARS));
     let mut escaped = String::new();
-    for (at, letter) in letters.iter().enumerate() {
+    for (at, letter) in line.char_indices() {
+        let (before, after) = (&line[..at], &line[at + letter.len_utf8()..]);
+        let is_markup = match letter {
+            '_' => !(before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)),
+            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '$' => true,
+            '#' | '>' | '=' => at == 0,
+            '-' | '+' => at == 0 && !after.starts_with(char::is_numeric),
+            '.' | ')' if after.starts_with(' ') => at > 0 && before.chars().all(|letter| letter.is_ascii_digit()),
+            '.' => before.get(at.saturating_sub(3)..).is_some_and(|word| word.eq_ignore_ascii_case("www")),
+            ':' => after.starts_with("//"),
+            _ => false,
+        };
         match letter {
             '<' => escaped += "&lt;",
             '&' => escaped += "&amp;",
-            '_' if in_word(at) => escaped.push('_'),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => escaped.extend(['\\', *letter]),
-            '#' | '>' if at == 0 => escaped.extend(['\\', *letter]),
-            _ => escaped.push(*letter),
+            _ if is_markup => escaped.extend(['\\', letter]),
+            _ => escaped.push(letter),
+        }
+        // These are found in the rendered text, where a backslash no longer shows.
+        if letter == '@' || (letter == '#' && after.starts_with(char::is_numeric)) {
+            escaped += WORD_JOINER;
         }
     }
     escaped
@@ -65,7 +89,7 @@ pub fn dollars(cost_usd: Option<f64>) -> String {
 }
 
 /// A model's prose without its figures, which a reader could take for measurements. Names such as `agent-2` stay.
-fn without_figures(prose: &str) -> String {
+pub fn without_figures(prose: &str) -> String {
     let is_figure = |part: &str| {
         let core = part.trim_matches(|letter: char| !letter.is_alphanumeric()).trim_end_matches('x');
         !core.is_empty() && core.chars().all(|letter| !letter.is_alphabetic())
@@ -107,6 +131,8 @@ pub fn templates() -> Result<Environment<'static>> {
         minijinja::escape_formatter(output, state, value)
     });
     templates.add_filter("fenced", fenced);
+    templates.add_filter("clipped", |text: &str, most: usize| clipped(text, most).into_owned());
+    templates.add_filter("counted", counted);
     templates.add_filter("duration", duration);
     templates.add_filter("dollars", dollars);
     templates.add_filter("without_figures", without_figures);
