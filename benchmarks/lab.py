@@ -3,6 +3,7 @@
 import json
 import random
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -54,26 +55,30 @@ def run(trueup: str, lab: Path) -> Run:
     return measure(trueup, "run", "--profile", lab, "-o", lab / "out", "--yes", "--json")
 
 
+def write_journal(journal: Path, records: Iterable[dict[str, Any]]) -> None:
+    checksum = 0
+    with journal.open("w") as file:
+        for record in records:
+            body = json.dumps({key: value for key, value in record.items() if key != "sum"})[:-1]
+            checksum = zlib.crc32(body.encode(), checksum)
+            file.write(f'{body},"sum":"{checksum:08x}"}}\n')
+
+
 def lengthen(journal: Path, count: int) -> int:
     """Carries the race on with made-up trials, and says how many trials the journal then holds."""
     records = [json.loads(line) for line in journal.read_text().splitlines()[:-1]]
     trials = [record for record in records if "trial_ended" in record["event"]]
     last = trials[-1]
     raced = [trial for trial in trials if trial["event"]["trial_ended"]["key"]["purpose"] == "confirm"]
-    kept, checksum, noise = [record for record in records if record not in raced], 0, random.Random(0)
-    with journal.open("w") as file:
+    noise = random.Random(0)
 
-        def append(record: dict[str, Any]) -> None:
-            nonlocal checksum
-            body = json.dumps({key: value for key, value in record.items() if key != "sum"})[:-1]
-            checksum = zlib.crc32(body.encode(), checksum)
-            file.write(f'{body},"sum":"{checksum:08x}"}}\n')
-
-        for record in kept:
-            append(record)
+    def made_up() -> Iterator[dict[str, Any]]:
+        yield from (record for record in records if record not in raced)
         trial = last["event"]["trial_ended"]
         for number in range(count):
             trial["key"].update(candidate=f"agent-{number % 2}", index=number // 2, task=number // 2 % TASKS)
             trial["result"]["rewards"]["reward"] = noise.randint(3, 7) / 10
-            append(last)
+            yield last
+
+    write_journal(journal, made_up())
     return len(trials) - len(raced) + count

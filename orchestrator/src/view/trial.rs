@@ -19,20 +19,11 @@ const MOST_FILES: usize = 300;
 const MOST_PARTS: usize = 100;
 pub const RECORDING: &str = "agent/recording.mp4";
 
-/// The folders in a trial that hold an `agent` and a `verifier`: itself, or one for each step of its task.
+/// The folders in a trial that hold an `agent` and a `verifier`: one for each step of its task, then the whole.
 pub fn parts(trial: &Path) -> Vec<PathBuf> {
-    let steps = inside(trial, "steps").and_then(|steps| steps.read_dir().ok()).into_iter().flatten().flatten();
-    let mut parts: Vec<_> = steps.take(MOST_PARTS).map(|step| Path::new("steps").join(step.file_name())).collect();
-    // Names need not be in the order in which the steps ran.
-    parts.sort_by_cached_key(|part| {
-        let first = Page::read(trial, part, 0..1).map(|page| json!(page)["steps"][0]["timestamp"].to_string());
-        (first.is_none(), first, part.clone())
-    });
-    let has_own = ["agent/trajectory.json", "verifier/test-stdout.txt"].iter().any(|file| trial.join(file).exists());
-    if parts.is_empty() || has_own {
-        parts.push(PathBuf::new());
-    }
-    parts
+    let steps: Vec<Value> = read_json(trial, "steps.json").unwrap_or_default();
+    let folders = steps.iter().filter_map(|step| Some(Path::new("steps").join(step["step_name"].as_str()?)));
+    folders.take(MOST_PARTS).chain([PathBuf::new()]).collect()
 }
 
 /// The only types that a browser is allowed to interpret. None of them can hold a script.

@@ -76,12 +76,7 @@ impl Pair {
             let mut meshes = entries.filter(|entry| entry.file_type().is_file() && is_mesh_file(entry.path()));
             meshes.next().filter(|_| meshes.next().is_none()).map(walkdir::DirEntry::into_path)
         };
-        let last_step = || {
-            let steps = inside(&dir, "steps")?.read_dir().ok()?.flatten();
-            let captures = steps.filter_map(|step| inside(&dir, step.path().join("verifier/capture.ply")));
-            captures.max_by_key(|file| file.metadata().and_then(|file| file.modified()).ok())
-        };
-        Some(Self([reference, inside(&dir, "verifier/capture.ply").or_else(last_step).or_else(artifact)?]))
+        Some(Self([reference, inside(&dir, "verifier/capture.ply").or_else(artifact)?]))
     }
 
     /// The reference and the model, each small enough to draw.

@@ -38,14 +38,15 @@ async function trialBlocks(dir, camera, cited, links) {
     const log = ([name, log]) => el("details", { open: !part.report && name.startsWith("verifier") }, el("summary", name), excerpt(log));
     return (part.report || part.logs.length > 0) && section(titled("Verifier and logs", part), part.report && verifierRows(part.report), part.logs.map(log));
   };
-  // A cited step is of the whole trial's trace, which comes last.
-  const steps = async (part) => section(titled("Steps", part), await stepsOf(dir, part, part === trial.parts.at(-1) ? cited : 0));
+  // The last part is the whole trial, whose steps are those that an Insight counts.
+  const parts = cited || trial.parts.length === 1 ? trial.parts.slice(-1) : trial.parts.slice(0, -1);
+  const steps = async (part) => section(titled("Steps", part), await stepsOf(dir, part, cited));
   const file = ([path, size]) => [isSaved ? path : el("a", { href: mediaUrl("file", dir, path), target: "_blank" }, path), bytes(size)];
   return [
     head,
     trial.has_meshes && section("The model and its reference", meshes ? overlay(meshes, camera) : note("A mesh is unreadable, or too large.")),
-    trial.parts.map(verifier),
-    await Promise.all(trial.parts.map(steps)),
+    parts.map(verifier),
+    await Promise.all(parts.map(steps)),
     el("details", el("summary", `Files in ${dir}`), table(["File", "#Size"], trial.files.map(file))),
   ];
 }
