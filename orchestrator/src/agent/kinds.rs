@@ -13,7 +13,8 @@ use super::{BuiltinAgent, CodingCli, Dependencies, class};
 use crate::candidate::Frozen;
 use crate::model::Ticket;
 use crate::sandbox::{Backend, Blueprint, Bundle, Ending, Exec, Finished, Mount, Pod};
-use crate::spec::{HostVariables, Problem, Role, Runner, Task};
+use crate::session::desktop::Desktop;
+use crate::spec::{HostVariables, Problem, Role, Runner, Task, WITNESS_FILE, Witness};
 use crate::trace::{Step, Trajectory};
 
 #[derive(Clone)]
@@ -50,6 +51,7 @@ pub struct AgentEnd {
 pub struct Occasion<'a> {
     pub backend: &'a dyn Backend,
     pub pod: &'a Pod,
+    pub desktop: Option<&'a Desktop>,
     pub task: &'a Task,
     pub variables: &'a HostVariables,
     pub ticket: Option<&'a Ticket>,
@@ -119,6 +121,11 @@ impl Agent {
         }
     }
 
+    /// Whether its loop runs in the sandbox.
+    pub fn is_program(&self) -> bool {
+        matches!(self, Self::Command(_) | Self::Coding(_))
+    }
+
     pub fn may_call_models(&self) -> bool {
         !matches!(self, Self::Nop | Self::Oracle { .. })
     }
@@ -135,7 +142,8 @@ impl Agent {
             Self::Nop => {}
             Self::Oracle { example } => {
                 let folders: Vec<_> = [task.solution.clone()].into_iter().chain(example.clone()).collect();
-                if !folders.iter().any(|folder| folder.join("solve.sh").is_file()) {
+                let has = |file| folders.iter().any(|folder| folder.join(file).is_file());
+                if !has("solve.sh") && !has(WITNESS_FILE) {
                     return Err(Problem::new("has no solution/solve.sh", "add one, or use another agent")
                         .in_file(&task.own_dir)
                         .into());
@@ -165,6 +173,11 @@ impl Agent {
             Self::Coding(cli) => {
                 let finished = cli.attempt(occasion, ticket()?);
                 return occasion.ended(finished.await?, "output.txt");
+            }
+            Self::Oracle { example } if let Some(desktop) = occasion.desktop => {
+                let played = tokio::time::timeout(limit, desktop.play(Witness::read(task, example.as_deref())?)).await;
+                let failure = played.unwrap_or_else(|_| Ok(Ending::TimedOut(limit).failure()))?;
+                return Ok(AgentEnd { failure, ..AgentEnd::default() });
             }
             Self::Oracle { .. } => {
                 let exec = Exec::bash("/solution/solve.sh").env([("DEBIAN_FRONTEND", "noninteractive")]);

@@ -18,6 +18,8 @@ pub enum Args {
         #[arg(long)]
         listen: bool,
     },
+    #[cfg(target_os = "linux")]
+    Desktop,
     Relay {
         ports: Vec<u16>,
     },
@@ -33,6 +35,8 @@ pub fn run(args: Args) -> Result<Exit> {
         Args::Init { memory_mb, processes } => runtime.block_on(crate::sandbox::local::serve(memory_mb, processes)),
         Args::Copy { to } => crate::sandbox::toolbox::copy_blanked(&std::env::current_exe()?, &to),
         Args::Mcp { listen } => runtime.block_on(crate::agent::serve_bridge(listen)),
+        #[cfg(target_os = "linux")]
+        Args::Desktop => crate::session::desktop::serve(),
         Args::Relay { ports } => runtime.block_on(crate::sandbox::relay::serve(&ports)),
     };
     runtime.shutdown_background();

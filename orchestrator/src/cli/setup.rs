@@ -9,7 +9,7 @@ use crate::sandbox::docker::{DockerBackend, build_toolbox_image};
 use crate::sandbox::toolbox::Pack;
 use crate::spec::{Problem, TOOLBOX_IMAGE};
 
-/// Installs FreeCAD and bubblewrap into your cache. Set TRUEUP_FREECAD to use a FreeCAD of your own
+/// Installs FreeCAD, bubblewrap and an X server into your cache. Set TRUEUP_FREECAD to use a FreeCAD of your own
 #[derive(clap::Args)]
 #[command(after_help = "Example: trueup setup")]
 pub struct Args {
@@ -25,6 +25,9 @@ pub struct Args {
     /// Install nothing but FreeCAD
     #[arg(long, conflicts_with = "image")]
     freecad_only: bool,
+    /// Install what the self-contained image holds
+    #[arg(long, hide = true)]
+    for_image: bool,
     /// Print nothing but FreeCAD's install prefix
     #[arg(long, conflicts_with = "image")]
     print_prefix: bool,
@@ -42,9 +45,11 @@ pub async fn run(args: Args) -> Result<Exit> {
         say(format!("Built the image {TOOLBOX_IMAGE}."));
         return Ok(Exit::Done);
     }
-    let packs: &[Pack] =
-        if args.freecad_only { &[Pack::FreeCad] } else { &[Pack::Bubblewrap, Pack::Python, Pack::FreeCad] };
-    install_packs(Pack::missing(packs)?).await?;
+    let mut packs = if args.freecad_only || args.for_image { Vec::new() } else { vec![Pack::Bubblewrap, Pack::Python] };
+    packs.push(Pack::FreeCad);
+    // Elsewhere conda-forge may have no X server, which must not keep anyone from the rest.
+    packs.extend((cfg!(target_arch = "x86_64") && !args.freecad_only).then_some(Pack::Desktop));
+    install_packs(Pack::missing(&packs)?).await?;
     if args.print_prefix {
         say(Pack::FreeCad.require()?.display().to_string());
         return Ok(Exit::Done);

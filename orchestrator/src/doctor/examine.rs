@@ -11,7 +11,7 @@ use super::{agent, leaks, splits};
 use crate::candidate::{Manifest, check_out, source_files};
 use crate::journal::Caveat;
 use crate::search::{Allowance, Estimate, Noise, Plan, estimate_from};
-use crate::spec::{Overrides, Problem, Problems, Profile, Source, Split, Task};
+use crate::spec::{DesktopSpec, Overrides, Problem, Problems, Profile, Source, Split, Task};
 use crate::trial::check_verifiers;
 
 #[derive(Serialize)]
@@ -77,7 +77,10 @@ impl Examination {
         };
         profile.source = agent.map_or(profile.source, |agent| Source::Folder(agent.to_owned()));
         let tasks: Vec<&Task> = profile.all_tasks().map(|(_, task)| &**task).collect();
-        examination.check("verifiers", |problems| check_verifiers(&tasks, problems));
+        examination.check("verifiers", |problems| {
+            check_verifiers(&tasks, problems);
+            tasks.iter().for_each(|task| drop(problems.keep(DesktopSpec::of(task, profile.settings.session.as_ref()))));
+        });
         examination.experience = Experience::of(&profile);
         let noise = examination.experience.noise(&profile);
         examination.estimate = examination.check("budget", |problems| check_budget(&profile, &noise, problems));

@@ -13,7 +13,8 @@ use tokio::net::TcpListener;
 
 use super::forward::TAG_HEADER;
 use super::transcript::model_step;
-use super::{Ticket, Wire, serve};
+use super::wire::Reply;
+use super::{Fault, Ticket, Wire, serve};
 use crate::trace::{Step, ToolCall};
 
 /// How often a model is shown what is wrong with its JSON.
@@ -108,9 +109,7 @@ impl Chat {
         };
         let tag = uuid::Uuid::new_v4().to_string();
         let options = self.options.clone().with_extra_headers([(TAG_HEADER.to_owned(), tag.clone())]);
-        let build = async || {
-            anyhow::Ok(genai::Client::builder().with_reqwest(reqwest::Client::builder().no_proxy().build()?).build()?)
-        };
+        let build = async || anyhow::Ok(genai::Client::builder().with_reqwest(loopback_client()?).build()?);
         let client = meter.gateway.own_client.get_or_try_init(build).await?;
         let answered = client.exec_chat(target, request, Some(&options)).await;
         let call = meter.readings().tagged.remove(&tag);
@@ -130,6 +129,29 @@ impl Chat {
         Ok(Answer { response, step })
     }
 
+    pub fn wire(&self) -> Wire {
+        self.ticket.meter.provider_for(&self.model).wire
+    }
+
+    /// Sends a request in the provider's own format, for what genai cannot say. `options` are the caller's to add.
+    pub async fn post(&self, request: &Value, anthropic_beta: Option<&str>) -> Result<(Value, Step)> {
+        let (meter, tag) = (&self.ticket.meter, uuid::Uuid::new_v4().to_string());
+        let mut request = request.clone();
+        request["model"] = self.model.as_str().into();
+        let post = loopback_client()?.post(format!("http://{}/v1/{}", self.address().await?, self.wire().path()));
+        let post = anthropic_beta.into_iter().fold(post, |post, beta| post.header("anthropic-beta", beta));
+        let response = post.bearer_auth(&meter.token).header(TAG_HEADER, &tag).json(&request).send().await?;
+        let answer: Value = response.json().await.unwrap_or_default();
+        let mut readings = meter.readings();
+        let Some(call) = readings.tagged.remove(&tag) else {
+            let refused = || Refused(answer["error"].to_string().chars().take(600).collect()).into();
+            return Err(readings.fault.clone().map_or_else(refused, Fault::into_error));
+        };
+        let Reply { text, reasoning, calls, .. } = Reply::read(self.wire(), &answer);
+        let reasoning_content = Some(reasoning).filter(|text| !text.is_empty());
+        Ok((answer, Step { reasoning_content, tool_calls: calls, ..model_step(&call, &text) }))
+    }
+
     async fn address(&self) -> Result<SocketAddr> {
         let listen = async || {
             let (listener, meter) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, self.ticket.meter.clone());
@@ -144,6 +166,11 @@ impl Chat {
         };
         Ok(*self.ticket.meter.address.get_or_try_init(listen).await?)
     }
+}
+
+/// It never speaks TLS, so it is spared loading the certificates.
+fn loopback_client() -> reqwest::Result<reqwest::Client> {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build()
 }
 
 fn brief(error: &genai::Error) -> String {

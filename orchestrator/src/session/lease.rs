@@ -9,7 +9,7 @@ use super::managed::Managed;
 use crate::sandbox::cache::{self, Lock};
 use crate::sandbox::relay::Routes;
 use crate::sandbox::{Blueprint, Pod};
-use crate::spec::{Image, SessionSpec, Task};
+use crate::spec::{App, Image, SessionSpec, Task};
 
 pub struct Sessions {
     spec: SessionSpec,
@@ -40,6 +40,8 @@ pub enum SessionEnd {
 enum Kind {
     Managed(Option<Managed>),
     Attached(Attached),
+    /// The trial starts it, since a task may ask for one with no session.
+    Desktop,
 }
 
 /// A trial's claim on a session. The slot is free again when this is dropped.
@@ -54,6 +56,7 @@ impl Sessions {
     pub fn new(spec: SessionSpec) -> Self {
         let names = match &spec.attach {
             Some(address) => vec![format!("attached-{}", address.rsplit(':').next().unwrap_or_default())],
+            None if spec.app == App::Desktop => (0..spec.slots()).map(|slot| format!("desktop-{slot}")).collect(),
             None => (0..spec.slots()).map(|slot| format!("freecad-{slot}")).collect(),
         };
         let locks = names.iter().map(|name| cache::dir().join("leases").join(name)).collect();
@@ -68,6 +71,7 @@ impl Sessions {
     pub fn book<'a>(&'a self, visit: Visit<'a>, blueprint: &mut Blueprint, routes: &mut Routes) -> Result<Booking<'a>> {
         let kind = match &self.spec.attach {
             Some(address) => Kind::Attached(Attached::new(address, visit.held_out, routes)?),
+            None if self.spec.app == App::Desktop => Kind::Desktop,
             None => {
                 blueprint.sidecar = Some(Image::Toolbox { freecad: true });
                 if let Image::Toolbox { freecad } = &mut blueprint.image {
@@ -101,7 +105,7 @@ impl Booking<'_> {
     /// Saves the trial's documents into the working directory, writes the session's log and frees the slot.
     pub async fn end(self, pod: &Pod, log: &Path) -> Result<SessionEnd> {
         match self.kind {
-            Kind::Managed(None) => Ok(SessionEnd::Sound),
+            Kind::Managed(None) | Kind::Desktop => Ok(SessionEnd::Sound),
             Kind::Managed(Some(managed)) => {
                 drop(self.lease);
                 managed.end(log).await

@@ -1,6 +1,7 @@
-//! The live FreeCAD that trials drive, leased to one trial at a time.
+//! The live FreeCAD or desktop that trials drive, leased to one trial at a time.
 
 mod attached;
+pub mod desktop;
 mod lease;
 mod managed;
 mod passage;

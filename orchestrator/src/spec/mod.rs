@@ -1,9 +1,11 @@
 //! The files that users write.
 
+pub mod action;
 pub mod agent;
 mod cluster;
 mod config;
 mod dataset;
+mod desktop;
 mod ethos;
 mod insight;
 mod metric;
@@ -22,13 +24,16 @@ mod task;
 mod text;
 mod tune;
 mod variables;
+mod witness;
 mod yaml;
 mod yaml_load;
 
+pub use action::Action;
 pub use agent::AgentSpec;
 pub use cluster::ClusterSpec;
 pub use config::RunConfig;
 pub use dataset::{read_dataset, read_tasks_below};
+pub use desktop::{DesktopApp, DesktopSpec};
 pub use ethos::Ethos;
 pub use insight::{Citation, Insight, InsightFile, InsightStatus, slug};
 pub use metric::{Budget, Direction, METERED, Metric, MetricKind, Selection};
@@ -39,7 +44,7 @@ pub use overrides::Overrides;
 pub use problem::{Problem, Problems, Severity, closest, some_of};
 pub use profile::{PROFILE_FILE, Profile};
 pub use schema::{config_schema, profile_schema};
-pub use settings::{Collector, Proposer, Runner, SandboxKind, SessionSpec, Settings};
+pub use settings::{App, Collector, Proposer, Runner, SandboxKind, SessionSpec, Settings};
 pub use source::{GitSource, Source, resolve};
 pub use storage::Storage;
 pub use surface::{Scope, Surface, is_structured};
@@ -50,4 +55,5 @@ pub use task::{
 pub use text::{find_file, is_litter, line_at, read_text, read_text_up_to};
 pub use tune::{Domain, Tunable, TuneSpec};
 pub use variables::{HostVariables, WITHHELD, conceal};
+pub use witness::{Cue, WITNESS_FILE, Witness};
 pub use yaml::Yaml;

@@ -174,6 +174,18 @@ fn check_settings(settings: &Settings, yaml: &Yaml, problems: &mut Problems) {
     refuse(beside, "proposer", "`proposer` has `coding_agent` beside `command` or `tune`", "keep one");
     let no_files = proposer.files.as_ref().is_some_and(|files| !files.is_dir());
     refuse(no_files, "proposer.files", "`proposer.files` is not a folder", "give a path from the profile's folder");
+    if let Some(session) = &settings.session {
+        let for_desktop = session.command.is_some() || session.window.is_some() || session.size.is_some();
+        let for_calls = session.attach.is_some() || session.call_timeout_sec.is_some();
+        let is_desktop = session.app == super::App::Desktop;
+        refuse(
+            for_desktop && !is_desktop,
+            "session",
+            "`command`, `window` and `size` are for a desktop",
+            "add `app: desktop`",
+        );
+        refuse(for_calls && is_desktop, "session", "a desktop has no `attach` or `call_timeout_sec`", "remove it");
+    }
     if let Some((session, address)) = settings.session.as_ref().and_then(|s| Some((s, s.attach.as_ref()?))) {
         let port = address.rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok());
         let malformed = port.is_none() || address.contains('/');

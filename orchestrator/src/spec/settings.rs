@@ -127,6 +127,13 @@ pub struct SessionSpec {
     pub attach: Option<String>,
     /// How long one call may take before FreeCAD counts as hung.
     pub call_timeout_sec: Option<NonZeroU32>,
+    /// Starts a desktop's app, where that is not FreeCAD.
+    #[serde(deserialize_with = "command")]
+    pub command: Option<Vec<String>>,
+    /// Part of the title of that app's window.
+    pub window: Option<String>,
+    /// A desktop's width and height in pixels.
+    pub size: Option<[u16; 2]>,
 }
 
 impl SessionSpec {
@@ -140,6 +147,7 @@ impl SessionSpec {
 pub enum App {
     #[default]
     Freecad,
+    Desktop,
 }
 
 /// YAML reads `5` and `true` as a number and a boolean, but in a command or a variable they are text.

@@ -7,7 +7,7 @@ use trueup_verifier::rubric::{PARAMETRIC, Rubric, TaskSettings};
 
 use super::Grading;
 use super::giveaways::check_giveaways;
-use crate::spec::{Problem, Problems, Task, closest, is_litter};
+use crate::spec::{DesktopSpec, Problem, Problems, Task, Witness, closest, is_litter};
 use crate::trial::check_verifiers;
 
 const ADVERSARIAL: &str = "adversarial_";
@@ -34,6 +34,7 @@ pub fn lint(tasks: &[&Task], problems: &mut Problems) {
         let Some(grading) = problems.keep(Grading::read(task)) else { continue };
         check_deliverable(task, grading.rubric.as_ref(), problems);
         check_examples(task, grading.settings.as_ref(), problems);
+        check_desktop(task, grading.settings.as_ref(), problems);
         check_giveaways(task, grading.rubric.as_ref(), problems);
         let Some(settings) = &grading.settings else { continue };
         for cause in grading.rubric.iter().flat_map(|rubric| settings.mismatches(rubric)) {
@@ -47,6 +48,16 @@ pub fn lint(tasks: &[&Task], problems: &mut Problems) {
                 &format!("the entrypoint {} is not in tests/", grader.display()),
                 "correct its path",
             ));
+        }
+    }
+}
+
+fn check_desktop(task: &Task, settings: Option<&TaskSettings>, problems: &mut Problems) {
+    let has_desktop = matches!(problems.keep(DesktopSpec::of(task, None)), Some(Some(_)));
+    if (has_desktop || Witness::exists(task)) && problems.keep(Witness::read(task, None)).is_some() {
+        let examples = settings.iter().flat_map(|settings| settings.examples.keys());
+        for example in examples.map(|name| task.dir.join("examples").join(name)).filter(|example| example.is_dir()) {
+            problems.keep(Witness::read(task, Some(&example)));
         }
     }
 }

@@ -11,7 +11,7 @@ use trueup_verifier::rubric::{PARAMETRIC, Report};
 use super::Grading;
 use crate::agent::Agent;
 use crate::journal::{Outcome, write_whole};
-use crate::spec::Task;
+use crate::spec::{Task, WITNESS_FILE, Witness};
 use crate::trial::{Assignment, Attempt};
 
 /// Scores that differ by less are the same.
@@ -22,6 +22,8 @@ const ROUNDING: f64 = 1e-6;
 pub enum Expected {
     FullMarks,
     Nothing,
+    /// Nothing again, once the desktop has been reset.
+    Undone,
     Loses(String),
 }
 
@@ -55,13 +57,13 @@ pub struct Matrix {
 pub fn cases(task: &Arc<Task>, dir: &Path) -> Result<Vec<Case>> {
     let Grading { settings, rubric } = Grading::read(task)?;
     let untouched = match rubric.and_then(|rubric| Some([rubric.before?, rubric.deliverable])) {
-        Some(paths) => {
+        Some(paths) if !Witness::exists(task) => {
             let [before, deliverable] = paths.map(|path| path.display().to_string());
             let script = dir.join("hand-in-before/solve.sh");
             write_whole(&script, shlex::try_join(["install", "-D", "-m", "644", &before, &deliverable])?)?;
             Agent::Oracle { example: script.parent().map(Path::to_owned) }
         }
-        None => Agent::Nop,
+        _ => Agent::Nop,
     };
     let examples = settings.into_iter().flat_map(|settings| settings.examples).map(|(name, example)| {
         let agent = Agent::Oracle { example: Some(task.dir.join("examples").join(&name)) };
@@ -71,6 +73,8 @@ pub fn cases(task: &Arc<Task>, dir: &Path) -> Result<Vec<Case>> {
         ("reference".into(), Expected::FullMarks, Agent::Oracle { example: None }),
         ("before".into(), Expected::Nothing, untouched),
     ];
+    let reset = Witness::exists(task).then(|| playing("[reference, reset]", &dir.join("then-reset"))).transpose()?;
+    let reset = reset.map(|agent| ("reset".into(), Expected::Undone, agent));
     let case = |(name, expected, agent): (String, Expected, Agent)| Case {
         trial: Assignment {
             task: task.clone(),
@@ -83,7 +87,18 @@ pub fn cases(task: &Arc<Task>, dir: &Path) -> Result<Vec<Case>> {
         name,
         expected,
     };
-    Ok(own.into_iter().chain(examples).map(case).collect())
+    Ok(own.into_iter().chain(reset).chain(examples).map(case).collect())
+}
+
+/// A trial that only starts the task's desktop and looks at it.
+pub fn smoke_trial(task: &Arc<Task>, dir: &Path) -> Result<Assignment> {
+    let agent = playing("[screenshot]", &dir.join("look"))?;
+    Ok(Assignment { task: task.clone(), agent, seed: 0, dir: dir.join("smoke"), attempts_before: 0, verify: false })
+}
+
+fn playing(steps: &str, dir: &Path) -> Result<Agent> {
+    write_whole(&dir.join(WITNESS_FILE), format!("steps: {steps}\n"))?;
+    Ok(Agent::Oracle { example: Some(dir.to_owned()) })
 }
 
 /// Takes each case of one task with its last attempt.
@@ -125,7 +140,7 @@ fn breaches(rows: &[String], examples: &[Graded], has_rubric: bool) -> Vec<Strin
             let breach = match expected {
                 Expected::FullMarks if !full => "should get full marks",
                 // The reading multiplies the rows, and an untouched model is as editable as it was.
-                Expected::Nothing if *score > ROUNDING && !is_reading => "should get nothing",
+                Expected::Nothing | Expected::Undone if *score > ROUNDING && !is_reading => "should get nothing",
                 Expected::Loses(own) if own == row && full => "should lose marks",
                 Expected::Loses(own) if own != row && !full && !is_reading => "should lose only its own row",
                 _ => continue,
@@ -144,11 +159,11 @@ fn breaches(rows: &[String], examples: &[Graded], has_rubric: bool) -> Vec<Strin
             breaches.push(format!("no example fails the row `{row}`, so nothing shows that it can fail"));
         }
     }
-    // Alternative solutions tie with the reference, as they should.
+    // Alternative solutions tie with the reference, and a reset with doing nothing, as they should.
     let distinct: Vec<_> = examples
         .iter()
         .enumerate()
-        .filter(|(index, example)| *index == 0 || example.expected != Expected::FullMarks)
+        .filter(|(index, example)| *index == 0 || !matches!(example.expected, Expected::FullMarks | Expected::Undone))
         .collect();
     for (place, (_, one)) in distinct.iter().enumerate() {
         for (_, other) in &distinct[place + 1..] {

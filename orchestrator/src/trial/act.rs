@@ -14,6 +14,7 @@ use crate::journal::{fresh_dir, sync_tree, write_json};
 use crate::model::{Fault, Ticket};
 use crate::sandbox::relay::Routes;
 use crate::sandbox::{Bundle, Pod};
+use crate::session::desktop::Desktop;
 use crate::session::{SessionEnd, Sessions, Visit};
 use crate::spec::{Role, TaskStep};
 use crate::trace::Measured;
@@ -32,6 +33,9 @@ pub struct Acted {
     pub seconds: f64,
     #[serde(default)]
     pub metered: Metered,
+    /// On a desktop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actions: Option<u32>,
 }
 
 /// Where one run of the agent takes place.
@@ -105,6 +109,8 @@ impl Bench {
     ) -> Result<Option<(Acted, Option<SharedSandbox>)>> {
         let Scene { dir, trial_dir, step, pod: earlier } = scene;
         let Assignment { task, agent, .. } = assignment;
+        let seat = self.seat(task, agent);
+        let task = seat.as_ref().unwrap_or(task);
         let attached = self.sessions.as_ref().is_some_and(Sessions::is_attached);
         let check_unchanged = || {
             let guarded = self.options.guarded.iter().filter(|folder| attached || folder.dir == task.dir);
@@ -124,6 +130,11 @@ impl Bench {
             if let Some(ticket) = &ticket {
                 blueprint.env = ticket.admit(blueprint.env);
             }
+            let desktop = self.open_desktop(&assignment.task).await?;
+            desktop
+                .iter()
+                .filter(|_| agent.is_program())
+                .for_each(|desktop| desktop.offer(&mut blueprint, &mut routes));
             let visit = Visit {
                 task,
                 agent_dir: agent.candidate().map(|candidate| candidate.dir.as_path()),
@@ -162,9 +173,12 @@ impl Bench {
             if let Some(booking) = &mut booking {
                 booking.begin(&pod).await?;
             }
-            anyhow::Ok((pod, booking, turn))
+            if let Some(desktop) = &desktop {
+                desktop.begin().await?;
+            }
+            anyhow::Ok((pod, booking, desktop, turn))
         };
-        let Some((pod, booking, turn)) = draining.run_until_cancelled(waiting).await.transpose()? else {
+        let Some((pod, booking, desktop, turn)) = draining.run_until_cancelled(waiting).await.transpose()? else {
             return Ok(None);
         };
 
@@ -173,7 +187,9 @@ impl Bench {
         let own_logs = dir.join("agent.part");
         fresh_dir(&own_logs)?;
         let (variables, seed) = (&self.options.variables, assignment.seed);
+        let desktop = desktop.as_ref();
         let occasion = Occasion {
+            desktop,
             backend: self.backend.as_ref(),
             pod: &pod,
             task,
@@ -198,10 +214,13 @@ impl Bench {
             Some(ticket) => settle(ticket, ended, began, took).await,
             None => ended,
         };
-        let session_end = match booking {
+        let mut session_end = match booking {
             Some(booking) => booking.end(&pod, &own_logs.join("session.txt")).await?,
             None => SessionEnd::Sound,
         };
+        if let Some(desktop) = desktop {
+            session_end = desktop.end(&own_logs).await?;
+        }
         if ended.is_err() {
             let seen = AgentEnd { trajectory: ticket.as_ref().map(Ticket::trajectory), ..AgentEnd::default() };
             traces::keep(assignment, seen, dir)?;
@@ -213,11 +232,17 @@ impl Bench {
         let mut acted = Acted { seconds: took.as_secs_f64(), metered: metered(&calls, seconds), ..Acted::default() };
         pod.check_relay()?;
         check_unchanged()?;
-        if let Some(artifact) = artifacts::collect(&pod, task, dir, !keeps_sandbox).await? {
+        let workplace = desktop.map_or(&pod, Desktop::pod);
+        if let Some(artifact) = artifacts::collect(workplace, task, dir, !keeps_sandbox).await? {
             ended.failure.get_or_insert(format!("left {artifact} {}", artifacts::TOO_LARGE));
         }
         if (!assignment.verify || matches!(agent, Agent::Coding(_))) && pod.workdir() != "/" {
-            artifacts::collect_workdir(&pod, dir).await?;
+            artifacts::collect_workdir(workplace, dir).await?;
+        }
+        if let Some(desktop) = desktop {
+            artifacts::fetch_logs(&pod, "agent", dir).await?;
+            (acted.actions, ended.trajectory) =
+                (Some(desktop.actions()), desktop.traced(ended.trajectory, &task.instruction));
         }
         // Ours go on top, so that the agent cannot pass a file of its own off as one of them.
         artifacts::copy_tree(&own_logs, &dir.join("agent"))?;

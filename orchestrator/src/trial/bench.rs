@@ -305,7 +305,7 @@ impl Bench {
                 (acted, pod)
             }
         };
-        result.agent_seconds = acted.seconds;
+        (result.agent_seconds, result.actions) = (acted.seconds, acted.actions);
         let graded = if assignment.verify && !acted.disqualified {
             let began = std::time::Instant::now();
             let graded = self.verify(&assignment.task, dir, pod).await?;

@@ -3,6 +3,7 @@
 mod act;
 mod artifacts;
 mod bench;
+mod desktop;
 mod difficulty;
 mod iou;
 mod job;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::sandbox::Backend;
 use crate::sandbox::toolbox::Pack;
-use crate::spec::{Compose, Gpus, HostVariables, Image, Problem, Profile, Task};
+use crate::spec::{App, Compose, DesktopSpec, Gpus, HostVariables, Image, Problem, Profile, Task};
 
 #[derive(Default)]
 pub struct Needs {
@@ -22,6 +22,7 @@ pub struct Needs {
     /// Whether a coding agent will be installed, which takes the toolbox's own pip.
     pub coding_agent: bool,
     session_freecad: bool,
+    desktop: bool,
     pip: bool,
 }
 
@@ -37,14 +38,21 @@ impl Needs {
         variables: &HostVariables,
     ) -> Self {
         let settings = profile.map(|profile| &profile.settings);
+        let session = settings.and_then(|settings| settings.session.as_ref());
         let mut needs = Self {
-            session_freecad: settings.and_then(|s| s.session.as_ref()).is_some_and(|session| session.attach.is_none()),
+            session_freecad: session.is_some_and(|session| session.app == App::Freecad && session.attach.is_none()),
             pip: settings.is_some_and(|settings| settings.runner.setup.is_some()),
             coding_agent: settings.is_some_and(|settings| settings.proposer.coding_agent.is_some()),
             ..Self::default()
         };
         for task in tasks {
             let file = task.dir.join("task.toml");
+            if let Ok(Some(desktop)) = DesktopSpec::of(task, session) {
+                needs.desktop = true;
+                for freecad in [false, desktop.is_freecad()] {
+                    needs.images.entry(Image::Toolbox { freecad }).or_insert_with(|| file.clone());
+                }
+            }
             for environment in task.environments() {
                 // A variable that is not set is noted below.
                 let Ok(image) = environment.image.expanded(variables) else { continue };
@@ -81,6 +89,7 @@ impl Needs {
             let uses = |freecad| self.images.contains_key(&Image::Toolbox { freecad });
             let has_python = !self.pip && std::path::Path::new("/usr/bin/python3").exists();
             packs.extend(uses(true).then_some(Pack::FreeCad));
+            packs.extend(self.desktop.then_some(Pack::Desktop));
             let lacks_python = uses(false) && !self.session_freecad && !has_python;
             packs.extend((lacks_python || self.coding_agent).then_some(Pack::Python));
         }

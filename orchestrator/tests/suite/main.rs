@@ -11,6 +11,8 @@ mod cluster;
 mod coding_agents;
 mod compare;
 mod defects;
+mod desktop;
+mod desktop_agents;
 mod doctor;
 mod error_rates;
 mod experiment;

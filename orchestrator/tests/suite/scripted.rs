@@ -24,6 +24,8 @@ pub struct Request {
 pub struct Reply {
     pub text: String,
     pub calls: Vec<(String, Value)>,
+    /// Blocks of a message or items of a response, sent as they are.
+    pub items: Vec<Value>,
     /// Input with the cached ones, cached, and output. 100, 40 and 10 unless set.
     pub tokens: Option<[u64; 3]>,
     /// An HTTP error, whose message is `text`.
@@ -134,13 +136,14 @@ impl Reply {
             let usage =
                 json!({"input_tokens": input - cached, "cache_read_input_tokens": cached, "output_tokens": output});
             let stop = if self.calls.is_empty() { "end_turn" } else { "tool_use" };
-            let whole = json!({"id": id, "type": "message", "role": "assistant", "model": "scripted", "content": blocks.collect::<Vec<_>>(), "stop_reason": stop, "usage": usage});
+            let whole = json!({"id": id, "type": "message", "role": "assistant", "model": "scripted", "content": blocks.chain(self.items.clone()).collect::<Vec<_>>(), "stop_reason": stop, "usage": usage});
             let events = message_events(&whole);
             (whole, events)
         } else if path.ends_with("/responses") {
             let message = |text| json!({"type": "message", "id": format!("msg_{number}"), "role": "assistant", "status": "completed", "content": [{"type": "output_text", "text": text, "annotations": []}]});
             let call = |(id, name, arguments): (String, _, &Value)| json!({"type": "function_call", "id": format!("fc_{id}"), "call_id": id, "name": name, "arguments": arguments.to_string(), "status": "completed"});
-            let items: Vec<_> = text.map(message).into_iter().chain(calls.map(call)).collect();
+            let items: Vec<_> =
+                text.map(message).into_iter().chain(calls.map(call)).chain(self.items.clone()).collect();
             let usage = json!({"input_tokens": input, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output, "output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": input + output});
             let whole = json!({"id": id, "object": "response", "created_at": 0, "status": "completed", "model": "scripted", "output": items, "usage": usage});
             let mut events = vec![json!({"type": "response.created", "response": {"id": id}})];

@@ -8,8 +8,9 @@ use anyhow::Result;
 use futures::channel::mpsc::UnboundedSender;
 
 use super::Plan;
+use super::computer::Computer;
 use super::mcp::Servers;
-use super::skills::{self, SKILLS};
+use super::skills::{self, SKILLS, Skill};
 use super::tools::Shell;
 use super::turns::{Crew, Member, within};
 use crate::agent::offer::Offer;
@@ -65,16 +66,20 @@ impl BuiltinAgent {
             chat.options = plan.options.clone();
             chat
         };
+        let computer = occasion.desktop.map(|desktop| Computer { desktop, settings: plan.computer });
+        let system = |prompt: &str, skills: &[Skill]| match computer {
+            Some(computer) => computer.system(prompt, skills),
+            None => skills::offer(prompt, skills),
+        };
         let subagents = plan.subagents.iter().map(|(subagent, skills)| Member {
             name: subagent.name.clone(),
             description: subagent.description.clone(),
-            system: skills::offer(&subagent.prompt(), skills),
+            system: system(&subagent.prompt(), skills),
             chat: chat(subagent.model()),
             schema: subagent.response_format.clone(),
         });
         let subagents: Vec<_> = subagents.collect();
-        let system =
-            skills::offer(spec.instructions.system.as_ref().map_or("", |system| &system.content), &plan.skills);
+        let system = system(spec.instructions.system.as_ref().map_or("", |system| &system.content), &plan.skills);
         let system = offer.with_skills(&system);
         let lead =
             Member { name: spec.name.clone(), description: String::new(), system, chat: chat(None), schema: None };
@@ -96,6 +101,7 @@ impl BuiltinAgent {
                 blocked: &spec.tools.blocked,
                 subagents: &subagents,
                 max_turns,
+                computer,
                 history: &offer.messages(),
             };
             crew.work(&lead, &task.instruction, true, &mut trajectory).await

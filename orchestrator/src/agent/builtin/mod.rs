@@ -1,5 +1,6 @@
 //! The built-in agent: a tool loop on the host, whose tools and MCP servers run in the sandbox.
 
+mod computer;
 mod from_spec;
 mod mcp;
 mod plan;

@@ -7,6 +7,7 @@ use genai::chat::{ChatOptions, ReasoningEffort};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::computer::ComputerSettings;
 use super::skills::{self, Skill};
 use crate::model::schema;
 use crate::spec::agent::{AGENT_FILE, AgentModel, Exposure, McpServer};
@@ -20,6 +21,7 @@ pub struct Plan {
     pub skills: Vec<Skill>,
     pub subagents: Vec<(Subagent, Vec<Skill>)>,
     pub(super) options: ChatOptions,
+    pub(super) computer: ComputerSettings,
 }
 
 #[derive(Deserialize)]
@@ -86,7 +88,12 @@ impl Plan {
         let options = spec.model().map(|model| notes.options(&key, model, models)).unwrap_or_default();
         spec.mcp.servers.iter().for_each(|(id, server)| notes.server(&format!("mcp.servers.{id}"), server));
         notes.surroundings(&spec);
-        Some(Self { spec, workspace, skills, subagents, options })
+        let computer = spec.harness()?.settings.get("computer").map(ComputerSettings::deserialize).transpose();
+        let computer = computer.unwrap_or_else(|error| {
+            notes.refuse(&format!("{harness}.settings.computer"), &format!("is wrong: {error}"), "see docs/desktop.md");
+            None
+        });
+        Some(Self { spec, workspace, skills, subagents, options, computer: computer.unwrap_or_default() })
     }
 }
 
@@ -145,12 +152,18 @@ impl Notes<'_> {
     ) -> Vec<(Subagent, Vec<Skill>)> {
         let at = format!("{harness}.settings.deepagents");
         let own = settings.get("deepagents").unwrap_or(&Value::Null);
-        let strangers =
-            settings.keys().filter(|key| *key != "deepagents").map(|key| format!("{harness}.settings.{key}"));
+        let strangers = settings
+            .keys()
+            .filter(|key| *key != "deepagents" && *key != "computer")
+            .map(|key| format!("{harness}.settings.{key}"));
         let inner =
             own.as_object().into_iter().flat_map(Map::keys).filter(|key| *key != "subagents" && *key != "interrupt_on");
         for key in strangers.chain(inner.map(|key| format!("{at}.{key}"))) {
-            self.refuse(&key, "is not a setting of the built-in agent", "it has only `deepagents.subagents`");
+            self.refuse(
+                &key,
+                "is not a setting of the built-in agent",
+                "it has only `deepagents.subagents` and `computer`",
+            );
         }
         self.interruptions(&format!("{at}.interrupt_on"), own["interrupt_on"].as_object());
         if !own["subagents"].is_null() && !own["subagents"].is_array() {

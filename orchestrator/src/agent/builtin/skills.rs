@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::spec::read_text;
 
 pub const SKILLS: &str = "/skills";
-const SKILL_FILE: &str = "SKILL.md";
+pub const SKILL_FILE: &str = "SKILL.md";
 
 #[derive(Clone, PartialEq)]
 pub struct Skill {

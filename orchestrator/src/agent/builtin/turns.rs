@@ -9,6 +9,7 @@ use futures::future::BoxFuture;
 use genai::chat::{ChatMessage, ChatRequest, ContentPart, Tool, ToolResponse};
 use serde_json::{Value, json};
 
+use super::computer::Computer;
 use super::mcp::Servers;
 use super::tools::{self, Outcome, Shell};
 use crate::model::{Chat, Refused, Ticket, Unreadable, schema};
@@ -48,6 +49,7 @@ pub async fn tool_loop(pod: &Pod, ticket: &Ticket, brief: Brief<'_>) -> Result<W
         subagents: &[],
         max_turns: brief.max_turns,
         history: &[],
+        computer: None,
     };
     let lead = Member {
         name: "trueup".into(),
@@ -92,6 +94,8 @@ pub(super) struct Crew<'a> {
     pub max_turns: u32,
     /// The conversation that the lead carries on.
     pub history: &'a [ChatMessage],
+    /// Its actions take the place of the shell and the file tools.
+    pub computer: Option<Computer<'a>>,
 }
 
 /// The answer, or how the agent failed.
@@ -114,6 +118,12 @@ impl Crew<'_> {
 
     async fn turns(&self, member: &Member, prompt: &str, leads: bool, trajectory: &mut Trajectory) -> Result<Ended> {
         let tools = self.tools(leads);
+        // A provider's own computer tool stands alone, and whole.
+        let is_plain =
+            self.subagents.is_empty() && self.blocked.is_empty() && self.servers.definitions().next().is_none();
+        if let Some(computer) = self.computer.filter(|computer| is_plain && computer.is_native(member)) {
+            return computer.work(member, prompt, self.max_turns, trajectory).await;
+        }
         trajectory.agent.tool_definitions = tools.iter().filter_map(listed).collect();
         let mut request = ChatRequest::from_user(prompt);
         request.messages.splice(..0, self.history.iter().filter(|_| leads).cloned());
@@ -163,6 +173,7 @@ impl Crew<'_> {
             if !pictures.is_empty() {
                 pictures.insert(0, "The pictures that those tools returned:".into());
                 request.messages.push(ChatMessage::user(pictures));
+                self.computer.iter().for_each(|computer| computer.forget_old_screenshots(&mut request.messages));
             }
         }
         Ok(Err(format!("used all of its {} turns", self.max_turns)))
@@ -189,7 +200,7 @@ impl Crew<'_> {
     }
 
     fn tools(&self, leads: bool) -> Vec<Tool> {
-        let mut tools = tools::definitions();
+        let mut tools = if self.computer.is_some() { Computer::definitions() } else { tools::definitions() };
         if leads && !self.subagents.is_empty() {
             let list: String =
                 self.subagents.iter().map(|sub| format!("\n- {}: {}", sub.name, sub.description)).collect();
@@ -215,6 +226,9 @@ impl Crew<'_> {
         };
         if let Some(outcome) = self.servers.call(call).await {
             return outcome;
+        }
+        if let Some(computer) = self.computer.filter(|_| name != TASK_TOOL) {
+            return computer.call(call).await;
         }
         let mut arguments = call.arguments.clone();
         arguments.retain(|_, value| !value.is_null());

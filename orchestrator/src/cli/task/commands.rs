@@ -9,6 +9,7 @@ pub enum Args {
     New(super::new::Args),
     Lint(super::lint::Args),
     Selftest(super::selftest::Args),
+    Drive(super::drive::Args),
     Defects(super::defects::Args),
 }
 
@@ -18,6 +19,7 @@ pub fn run(args: Args) -> Result<Exit> {
         Args::New(args) => super::new::run(args),
         Args::Lint(args) => super::lint::run(args),
         Args::Selftest(args) => block_on(super::selftest::run(args)),
+        Args::Drive(args) => block_on(super::drive::run(args)),
         Args::Defects(args) => block_on(super::defects::run(args)),
     }
 }

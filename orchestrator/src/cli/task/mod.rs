@@ -2,6 +2,7 @@
 
 mod commands;
 mod defects;
+mod drive;
 mod generate;
 mod lint;
 mod new;

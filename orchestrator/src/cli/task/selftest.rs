@@ -1,4 +1,5 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::json;
@@ -6,8 +7,10 @@ use serde_json::json;
 use super::lint::read_and_lint;
 use crate::cli::prepare::{BenchArgs, absolute, optional_profile, run_trials};
 use crate::cli::terminal::{Exit, note, say, say_json, show_problem};
+use crate::spec::{DesktopSpec, Problem, Profile, Task};
 use crate::starter::require_empty;
-use crate::taskkit::{Expected, Matrix, cases, judge};
+use crate::taskkit::{Expected, Matrix, cases, judge, smoke_trial};
+use crate::trial::Bench;
 
 /// Proves that tasks grade what they claim to, by running their solutions and examples
 #[derive(clap::Args)]
@@ -18,6 +21,9 @@ pub struct Args {
     /// A profile, for tasks that need its models, session or variables
     #[arg(long)]
     profile: Option<PathBuf>,
+    /// Only start each task's desktop, and see that its app gets ready
+    #[arg(long)]
+    smoke: bool,
     #[command(flatten)]
     bench: BenchArgs,
     /// A new folder in which to keep the trials. Without it they are kept only after a breach
@@ -39,6 +45,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     let output = args.output.as_deref().map_or_else(|| Ok(scratch.path().to_owned()), absolute)?;
     require_empty(&output)?;
     let bench = args.bench.bench(&tasks, profile.as_ref(), &output).await?;
+    if args.smoke {
+        return smoke(&bench, &tasks, profile.as_ref(), &output, args.json).await;
+    }
     let planned =
         tasks.iter().zip(1..).map(|(task, number)| cases(task, &output.join(format!("{number}-{}", task.name))));
     let planned = planned.collect::<Result<Vec<_>>>()?;
@@ -63,6 +72,38 @@ pub async fn run(args: Args) -> Result<Exit> {
         note(format!("Each trial's verifier/report.md is under {}", output.display()));
     }
     Ok(Exit::failed_if(breached > 0))
+}
+
+async fn smoke(
+    bench: &Bench,
+    tasks: &[Arc<Task>],
+    profile: Option<&Profile>,
+    output: &Path,
+    json: bool,
+) -> Result<Exit> {
+    let session = profile.and_then(|profile| profile.settings.session.as_ref());
+    if let Some(task) = tasks.iter().find(|task| !DesktopSpec::is_wanted(task, session)) {
+        return Err(Problem::new("has no desktop to start", "leave out --smoke").in_file(&task.dir).into());
+    }
+    let trials =
+        tasks.iter().zip(1..).map(|(task, number)| smoke_trial(task, &output.join(format!("{number}-{}", task.name))));
+    let Some(attempts) = run_trials(bench, &trials.collect::<Result<Vec<_>>>()?).await? else {
+        return Ok(Exit::Interrupted);
+    };
+    let faults: Vec<_> =
+        attempts.iter().map(|attempts| attempts.last().and_then(|last| last.result.reason.clone())).collect();
+    let ok = faults.iter().all(Option::is_none);
+    if json {
+        let tasks =
+            tasks.iter().zip(faults).map(|(task, fault)| json!({"task": task.name, "breaches": fault.as_slice()}));
+        say_json(&json!({"ok": ok, "tasks": tasks.collect::<Vec<_>>()}))?;
+    } else {
+        tasks
+            .iter()
+            .zip(faults)
+            .for_each(|(task, fault)| say(format!("{}: {}", task.name, fault.as_deref().unwrap_or("ready"))));
+    }
+    Ok(Exit::failed_if(!ok))
 }
 
 fn show(matrix: &Matrix) {

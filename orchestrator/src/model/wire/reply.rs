@@ -45,6 +45,10 @@ impl Reply {
                 "reasoning" => reply.reasoning += &(texts(&item["summary"]) + &texts(&item["content"])),
                 "function_call" => reply.calls.push(call(&item["call_id"], &item["name"], &item["arguments"])),
                 "custom_tool_call" => reply.calls.push(call(&item["call_id"], &item["name"], &item["input"])),
+                "computer_call" if item["actions"].is_array() => {
+                    let actions = serde_json::json!({"actions": item["actions"]});
+                    reply.calls.push(call(&item["call_id"], &item["type"], &actions))
+                }
                 _ if item["call_id"].is_string() => {
                     reply.calls.push(call(&item["call_id"], &item["type"], &item["action"]))
                 }

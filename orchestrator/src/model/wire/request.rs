@@ -88,7 +88,8 @@ pub fn hear(request: &Value) -> Vec<Heard> {
 fn said(content: &Value) -> Said {
     let texts = list(content).iter().filter_map(|part| part["text"].as_str());
     let text = content.as_str().into_iter().chain(texts).collect::<Vec<_>>().join("\n");
-    Said { text, images: list(content).iter().filter_map(image).collect() }
+    // The output of a computer call is one picture, in no list.
+    Said { text, images: list(content).iter().chain([content]).filter_map(image).collect() }
 }
 
 fn image(part: &Value) -> Option<Image> {

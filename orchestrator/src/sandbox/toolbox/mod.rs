@@ -7,5 +7,5 @@ mod program;
 
 pub use install::{install, install_packages};
 pub use layout::{DEFAULT_WORKDIR, Host, Layout, TRUEUP_PATH, skeleton};
-pub use pack::Pack;
+pub use pack::{DESKTOP_VARIABLE, Pack};
 pub use program::{Withheld, copy_blanked};

@@ -7,6 +7,8 @@ use std::process::Command;
 use crate::sandbox::cache;
 use crate::spec::Problem;
 
+/// In a sandbox, the prefix of the desktop pack.
+pub const DESKTOP_VARIABLE: &str = "TRUEUP_DESKTOP";
 pub(super) const DONE_MARKER: &str = ".trueup-installed";
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -15,6 +17,8 @@ pub enum Pack {
     /// For a machine with no Python and pip of its own.
     Python,
     FreeCad,
+    /// An X server, OpenGL in software, fonts and a video encoder.
+    Desktop,
 }
 
 impl Pack {
@@ -23,6 +27,13 @@ impl Pack {
             Self::Bubblewrap => &["bubblewrap >=0.7"],
             Self::Python => &["python 3.12.*", "pip"],
             Self::FreeCad => &["freecad 1.1.*", "calculix", "pyyaml", "pip"],
+            Self::Desktop => &[
+                "xorg-xvfb-server 21.*",
+                "mesa-llvmpipe",
+                "x264",
+                "font-ttf-dejavu-sans-mono 2.37.*",
+                "font-ttf-inconsolata",
+            ],
         }
     }
 
@@ -32,6 +43,7 @@ impl Pack {
             Self::Bubblewrap => "bubblewrap",
             Self::Python => "python-3.12",
             Self::FreeCad => "freecad-1.1",
+            Self::Desktop => "desktop",
         })
     }
 
@@ -39,6 +51,7 @@ impl Pack {
     pub fn find(self) -> Result<Option<PathBuf>, Problem> {
         let own = match self {
             Self::FreeCad => users_freecad()?,
+            Self::Desktop => None,
             Self::Python => ["/usr/local", "/usr"].map(PathBuf::from).into_iter().find(|prefix| has_python(prefix)),
             // Ubuntu lets only its own bubblewrap make user namespaces. `--size` came with 0.7.
             Self::Bubblewrap => Command::new("/usr/bin/bwrap")
@@ -81,6 +94,7 @@ impl fmt::Display for Pack {
             Self::Bubblewrap => "bubblewrap",
             Self::Python => "Python",
             Self::FreeCad => "FreeCAD 1.1",
+            Self::Desktop => "Xvfb",
         })
     }
 }

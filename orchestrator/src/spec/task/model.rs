@@ -118,6 +118,6 @@ impl Task {
     }
 
     pub fn has_solution(&self) -> bool {
-        self.parts().all(|part| part.solution.join("solve.sh").is_file())
+        self.parts().all(|part| part.solution.join("solve.sh").is_file() || crate::spec::Witness::exists(part))
     }
 }

@@ -1,0 +1,1 @@
+values: {length: 210}

@@ -1,0 +1,1 @@
+values: {centre: [620, 430]}

@@ -1,0 +1,1 @@
+values: {height: 10}

@@ -1,0 +1,1 @@
+values: {diameter: 20}

@@ -1,0 +1,2 @@
+#!/bin/bash
+trueup verify rubric
