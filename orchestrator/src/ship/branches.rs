@@ -1,17 +1,21 @@
 //! A branch for a candidate, in a fresh clone of the agent's repository.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use git2::{BranchType, Oid, Repository, Signature, Time};
 
 use super::Change;
-use crate::candidate::push;
+use crate::candidate::{git, is_submodule};
 use crate::journal::History;
 use crate::spec::{CandidateId, GitSource, Problem, slug};
 
+/// Only the branches named, whatever the user's config adds to a push.
+const PUSH: [&str; 4] = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"];
+
 pub struct Branches<'a> {
     repository: Repository,
+    top: PathBuf,
     source: &'a GitSource,
     agent_dir: &'a Path,
     /// The commit that the source's ref is at now. Outside the agent, it may have moved on since the run.
@@ -34,8 +38,11 @@ impl<'a> Branches<'a> {
             let cause = format!("`{stem}` is not a name that git takes for a branch");
             return Err(Problem::new(cause, "correct `storage.candidate_branch_prefix`").into());
         }
+        // The agent may lie in a submodule, whose `.git` is a file.
+        let top = agent_dir.ancestors().find(|dir| dir.join(".git").is_dir()).context("the clone has gone")?;
         Ok(Self {
-            repository: Repository::discover(agent_dir)?,
+            repository: Repository::open(top)?,
+            top: top.to_owned(),
             base: commit.parse()?,
             source,
             agent_dir,
@@ -63,19 +70,23 @@ impl<'a> Branches<'a> {
     /// One commit that touches only the change's own files. Made again, it is the same commit.
     pub fn commit(&self, change: &Change, message: &str) -> Result<()> {
         let (repository, base) = (&self.repository, self.repository.find_commit(self.base)?);
+        let (inside, base_tree) = (self.agent_dir.strip_prefix(&self.top)?, base.tree()?);
+        let paths: Vec<_> = change.paths().into_iter().map(|path| inside.join(path)).collect();
+        if let Some(path) = paths.iter().find(|path| path.ancestors().any(|dir| is_submodule(&base_tree, dir))) {
+            let cause = format!("{} changes {}, which is in a submodule", change.candidate, path.display());
+            return Err(
+                Problem::new(cause, "commit that file there yourself, from the experiment's `agents` folder").into()
+            );
+        }
         if change.apply(self.agent_dir)?.is_empty() {
             let cause = format!("{} already holds {}", self.source.shown_url(), change.candidate);
             return Err(Problem::new(cause, "there is nothing left to promote").into());
         }
-        let mut index = repository.index()?;
-        index.read_tree(&base.tree()?)?;
-        let inside =
-            self.agent_dir.strip_prefix(repository.workdir().context("the clone has no files")?.canonicalize()?)?;
-        let (deleted, written): (Vec<_>, Vec<_>) = change.paths().into_iter().partition(|path| change.deletes(path));
-        deleted.iter().try_for_each(|path| index.remove_path(&inside.join(path)))?;
-        // From the files and not from their bytes, so that the repository's line-ending rules apply.
-        written.iter().try_for_each(|path| index.add_path(&inside.join(path)))?;
-        let tree = repository.find_tree(index.write_tree()?)?;
+        git(&self.top, ["read-tree", &self.base.to_string()])?;
+        // From the files and not from their bytes, so that the repository's rules for line endings and LFS apply.
+        let stage = ["update-index", "--add", "--remove", "--replace", "--"].map(PathBuf::from);
+        git(&self.top, stage.into_iter().chain(paths))?;
+        let tree = repository.find_tree(git(&self.top, ["write-tree"])?.parse()?)?;
         change.reversed().apply(self.agent_dir)?;
 
         let user = repository.signature().or_else(|_| Signature::now("trueup", "trueup@localhost"))?;
@@ -88,23 +99,29 @@ impl<'a> Branches<'a> {
 
     /// Copies the branches into a bare repository of their own, which holds no address and no credentials.
     pub fn keep(&self, candidates: &[CandidateId], bare: &Path) -> Result<()> {
-        Repository::init_bare(bare)?;
-        let forced: Vec<_> = candidates.iter().map(|name| format!("+{}", self.refspec(*name))).collect();
+        // The source may be a shallow clone.
+        Repository::init_bare(bare)?.config()?.set_bool("receive.shallowUpdate", true)?;
+        let bare = std::path::absolute(bare)?;
         let path = bare.to_str().context("the experiment's path is not UTF-8")?;
-        Ok(push(&self.repository, path, &forced)?)
+        self.send(&["--force", "--no-verify", path], candidates.iter())
     }
 
     /// A branch that is there already is left as it is: a reviewer may have added to it.
     pub fn push(&self, candidates: &[CandidateId]) -> Result<()> {
         let new = candidates.iter().filter(|name| self.remote_tip(&self.name(**name)).is_none());
-        let refspecs: Vec<_> = new.map(|name| self.refspec(*name)).collect();
-        push(&self.repository, &self.source.url, &refspecs).map_err(|error| {
-            let cause = format!("cannot push to {}: {}", self.source.shown_url(), self.source.conceal(error.message()));
+        self.send(&["origin"], new).map_err(|error| {
+            let said = self.source.conceal(&format!("{error:#}"));
+            let cause = format!("cannot push to {}: {said}", self.source.shown_url());
             Problem::new(cause, "check that `git push` works for you there, and promote again").into()
         })
     }
 
-    fn refspec(&self, candidate: CandidateId) -> String {
-        format!("refs/heads/{0}:refs/heads/{0}", self.name(candidate))
+    fn send<'c>(&self, to: &[&str], candidates: impl Iterator<Item = &'c CandidateId>) -> Result<()> {
+        let refspecs: Vec<_> =
+            candidates.map(|name| format!("refs/heads/{0}:refs/heads/{0}", self.name(*name))).collect();
+        if !refspecs.is_empty() {
+            git(&self.top, PUSH.iter().chain(to).copied().chain(refspecs.iter().map(String::as_str)))?;
+        }
+        Ok(())
     }
 }

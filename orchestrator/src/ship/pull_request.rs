@@ -56,7 +56,12 @@ impl PullRequest<'_> {
         let output = Command::new(program).args(words).current_dir(clone).stdin(Stdio::null()).output();
         let output = output.map_err(|error| failed(format!("it cannot be run: {error}")))?;
         if !output.status.success() {
-            return Err(failed(String::from_utf8_lossy(&output.stderr).into_owned()).into());
+            let said = String::from_utf8_lossy(&output.stderr);
+            // An earlier promotion opened it. Both commands go on to say which it is.
+            return match said.split_once("already exists").and_then(|(_, rest)| rest.split_once(':')) {
+                Some((_, request)) => Ok(Some(request.trim().trim_end_matches([']', '}']).to_owned())),
+                None => Err(failed(said.into_owned()).into()),
+            };
         }
         Ok(Some(String::from_utf8_lossy(&output.stdout).trim().to_owned()))
     }

@@ -25,7 +25,12 @@ impl Source {
             Some(at) => (&repository[..at + 4], Some(&repository[at + 5..])),
             None => (repository, None),
         };
-        let remote = url.contains("://") || url.starts_with("git@");
+        let is_short_form = short_form_host(url).is_some()
+            && (url.starts_with("git@") || (url.ends_with(".git") && !resolve(url, base).exists()));
+        let remote = url.contains("://") || is_short_form;
+        if url.starts_with("http") && remote && !is_short_form && url::Url::parse(url).is_err() {
+            return Err("it is not a URL; in a password, write `#` as %23, `/` as %2F and `?` as %3F".to_owned());
+        }
         if !remote && !url.ends_with(".git") {
             return Ok(Self::Folder(resolve(text, base)));
         }
@@ -38,6 +43,12 @@ impl Source {
     }
 }
 
+/// Git reads `[USER@]HOST:PATH` as SSH if no slash comes before the colon.
+fn short_form_host(url: &str) -> Option<&str> {
+    let (start, _) = url.split_once(':').filter(|(start, rest)| !start.contains('/') && !rest.starts_with("//"))?;
+    start.rsplit('@').next()
+}
+
 impl GitSource {
     /// Without any credentials.
     pub fn shown_url(&self) -> String {
@@ -46,18 +57,28 @@ impl GitSource {
                 let _ = (url.set_username(""), url.set_password(None));
                 url.into()
             }
+            Ok(mut url) if url.password().is_some() => {
+                let _ = url.set_password(None);
+                url.into()
+            }
             _ => self.url.clone(),
         }
     }
 
     /// A message from git without the credentials in the URL.
     pub fn conceal(&self, message: &str) -> String {
-        message.replace(&self.url, &self.shown_url())
+        let message = message.replace(&self.url, &self.shown_url());
+        let Some(url) = url::Url::parse(&self.url).ok().filter(|url| url.scheme().starts_with("http")) else {
+            return message;
+        };
+        // Git also quotes the address with the user alone, which is often a token, and with a submodule's path.
+        let (user, password) = (url.username(), url.password().unwrap_or_default());
+        message.replace(&format!("//{user}:{password}@"), "//").replace(&format!("//{user}@"), "//")
     }
 
     /// Empty for a repository on this machine.
     pub fn host(&self) -> String {
-        let short_form = self.url.strip_prefix("git@").and_then(|rest| rest.split(':').next()).map(str::to_owned);
+        let short_form = short_form_host(&self.url).map(str::to_owned);
         short_form.or_else(|| Some(url::Url::parse(&self.url).ok()?.host_str()?.to_owned())).unwrap_or_default()
     }
 }

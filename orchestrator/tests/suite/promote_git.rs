@@ -1,5 +1,7 @@
 //! `trueup promote` for an agent in git, with the real `gh` and a server that stands in for its host.
 
+mod remote;
+
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -63,11 +65,14 @@ fn host(lab: &Lab, runtime: &tokio::runtime::Runtime) -> Arc<Mutex<Value>> {
     let answer = async move |axum::Json(asked): axum::Json<Value>| {
         let query = asked["query"].as_str().unwrap_or_default();
         axum::Json(if query.contains("createPullRequest") {
-            *kept.lock().unwrap() = asked["variables"]["input"].clone();
+            assert!(std::mem::replace(&mut *kept.lock().unwrap(), asked["variables"]["input"].clone()).is_null());
             json!({"data": {"createPullRequest": {"pullRequest": {"id": "P", "url": "https://github.localhost/acme/robots/pull/7"}}}})
         } else {
+            let made = kept.lock().unwrap().clone();
+            let open = json!({"number": 7, "state": "OPEN", "url": "https://github.localhost/acme/robots/pull/7",
+                "headRefName": made["headRefName"], "baseRefName": made["baseRefName"]});
             let repository = json!({"id": "R", "name": "robots", "owner": {"login": "acme"}, "viewerPermission": "WRITE",
-                "defaultBranchRef": {"name": "trunk"}, "pullRequests": {"nodes": []}});
+                "defaultBranchRef": {"name": "trunk"}, "pullRequests": {"nodes": Vec::from_iter(made.is_object().then_some(open))}});
             json!({"data": {"repository": repository}})
         })
     };
@@ -93,18 +98,21 @@ fn a_config_that_asks_has_the_run_open_a_draft_request_with_the_verdict() {
     let created = host(&lab, &runtime);
     let path =
         format!("{}:{}", conda(&["gh 2.*", "actionlint 1.7.*"]).join("bin").display(), std::env::var("PATH").unwrap());
-    let mut run = lab.command("run --yes -o out");
-    run.env("HOME", lab.path("home"))
-        .env("TRUEUP_CACHE", trueup::sandbox::cache::dir())
-        .env("PATH", path)
-        .env_remove("XDG_CONFIG_HOME");
-    run.envs([
-        ("GH_TOKEN", "none"),
-        ("GH_HOST", "github.localhost"),
-        ("GH_NO_UPDATE_NOTIFIER", "1"),
-        ("GH_TELEMETRY", "false"),
-    ]);
-    Ran::of(run.spawn().unwrap()).exits(0).says("Pull request: https://github.localhost/acme/robots/pull/7");
+    // The second finds the request open.
+    for arguments in ["run --yes -o out", "promote out --yes"] {
+        let mut run = lab.command(arguments);
+        run.env("HOME", lab.path("home"))
+            .env("TRUEUP_CACHE", trueup::sandbox::cache::dir())
+            .env("PATH", &path)
+            .env_remove("XDG_CONFIG_HOME");
+        run.envs([
+            ("GH_TOKEN", "none"),
+            ("GH_HOST", "github.localhost"),
+            ("GH_NO_UPDATE_NOTIFIER", "1"),
+            ("GH_TELEMETRY", "false"),
+        ]);
+        Ran::of(run.spawn().unwrap()).exits(0).says("Pull request: https://github.localhost/acme/robots/pull/7");
+    }
 
     let created = created.lock().unwrap();
     assert_eq!((&created["draft"], &created["baseRefName"]), (&json!(true), &json!("trunk")));
