@@ -86,7 +86,7 @@ fn conversations_keep_their_own_files_and_leave_traces_for_analyze() {
     });
     assert_eq!(seen, expected);
     let requests = model.requests();
-    assert!(requests[2].body.to_string().contains("Saw given"), "the second turn is told of the first");
+    assert_eq!(requests[2].body["messages"][1], json!({"role": "assistant", "content": "Saw given"}));
     assert_eq!(requests.len(), 8 * 2 + 2 * 3, "a failed turn is not paid for again");
     let corpus = trueup::insight::Corpus::gather(&[lab.path(".trueup/served")], None, None).unwrap();
     assert_eq!((corpus.traces.len(), corpus.unread.len()), (10, 0));

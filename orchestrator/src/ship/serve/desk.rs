@@ -1,6 +1,6 @@
 //! Answers one turn of a conversation.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -11,8 +11,10 @@ use super::thread::Thread;
 use crate::agent::Agent;
 use crate::journal::{ModelCall, Outcome};
 use crate::spec::{Task, read_text};
-use crate::trace::{Source, Step};
+use crate::trace::{Source, Step, TRAJECTORY_FILE};
 use crate::trial::{Assignment, Bench, copy_tree, trial_seed};
+
+const TASK_NAME: &str = "conversation";
 
 pub struct Desk {
     bench: Bench,
@@ -35,13 +37,39 @@ pub(super) struct Answer {
 
 impl Desk {
     pub fn new(bench: Bench, agent: Agent, description: String, like: &Task, dir: PathBuf) -> Self {
-        let name = "conversation".to_owned();
-        let blank = Task { package: name.clone(), name, dir: dir.clone(), artifacts: Vec::new(), ..like.clone() };
+        let blank = Task {
+            dir: dir.clone(),
+            name: TASK_NAME.into(),
+            package: TASK_NAME.into(),
+            history: None,
+            collect: Vec::new(),
+            artifacts: Vec::new(),
+            steps: Vec::new(),
+            ..like.clone()
+        };
         Self { places: Semaphore::new(bench.workers()), bench, agent, description, blank, dir }
     }
 
     pub fn name(&self) -> &str {
         self.agent.name()
+    }
+
+    fn task(&self, thread: &mut Thread, scratch: &Path) -> Result<Task> {
+        let files = scratch.join("files");
+        fs_err::create_dir(&files)?;
+        let earlier = thread.turn.as_ref().map(|turn| self.dir.join(turn).join("workdir")).filter(|dir| dir.is_dir());
+        earlier.iter().try_for_each(|earlier| copy_tree(earlier, &files))?;
+        for attachment in std::mem::take(&mut thread.attachments) {
+            fs_err::write(files.join(attachment.name), attachment.content)?;
+        }
+        let has_history = matches!(self.agent, Agent::Builtin(_)) && thread.said.len() > 1;
+        let mut task = Task { instruction: thread.prompt(has_history), ..self.blank.clone() };
+        task.environment.inputs = Some(files);
+        if has_history {
+            thread.history().write(scratch)?;
+            task.history = Some(scratch.join(TRAJECTORY_FILE));
+        }
+        Ok(task)
     }
 
     /// `listener` hears each step that the built-in agent takes. Dropping the future stops the agent.
@@ -50,16 +78,9 @@ impl Desk {
         let id = uuid::Uuid::new_v4().simple().to_string();
         let name = format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), &id[..8]);
         fs_err::create_dir_all(&self.dir)?;
-        let files = tempfile::TempDir::with_prefix_in(".files-", &self.dir)?;
-        let earlier = thread.turn.as_ref().map(|turn| self.dir.join(turn).join("workdir")).filter(|dir| dir.is_dir());
-        earlier.iter().try_for_each(|earlier| copy_tree(earlier, files.path()))?;
-        for attachment in std::mem::take(&mut thread.attachments) {
-            fs_err::write(files.path().join(attachment.name), attachment.content)?;
-        }
-        let mut task = Task { instruction: thread.prompt(), ..self.blank.clone() };
-        task.environment.inputs = Some(files.path().to_owned());
+        let scratch = tempfile::TempDir::with_prefix_in(".turn-", &self.dir)?;
         let assignment = Assignment {
-            task: Arc::new(task),
+            task: Arc::new(self.task(&mut thread, scratch.path())?),
             agent: self.agent.clone().heard_by(listener),
             seed: trial_seed(0, &id),
             dir: self.dir.join(name),

@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::candidate::sha256;
 use crate::journal::write_json;
-use crate::trace::Source;
+use crate::trace::{Source, Step, Trajectory};
+
+const FILES_NOTE: &str = "<system>Your files are in the working directory, but nothing is open or running any more. \
+    Open what you need, and save it again.</system>\n";
 
 pub struct Attachment {
     /// A plain file name.
@@ -63,25 +66,26 @@ impl Thread {
         }
     }
 
-    /// The last message, after all that came before it.
-    pub fn prompt(&self) -> String {
+    /// All that came before the last message, for an agent that takes a history.
+    pub fn history(&self) -> Trajectory {
+        let mut history = Trajectory::new("history", "");
+        let earlier = &self.said[..self.said.len().saturating_sub(1)];
+        earlier.iter().for_each(|(source, text)| history.push(Step::new(*source, text.as_str())));
+        history
+    }
+
+    /// The last message, after what the agent must be told first. A history leaves out only the caller's rules.
+    pub fn prompt(&self, has_history: bool) -> String {
         let Some(((_, last), earlier)) = self.said.split_last() else { return String::new() };
-        if earlier.is_empty() {
-            return last.clone();
-        }
-        let quoted = earlier.iter().map(|(source, text)| {
+        let quoted = earlier.iter().filter_map(|(source, text)| {
             let speaker = match source {
                 Source::System => "system",
+                _ if has_history => return None,
                 Source::User => "user",
                 Source::Agent => "you",
             };
-            format!("<{speaker}>\n{text}\n</{speaker}>\n")
+            Some(format!("<{speaker}>\n{text}\n</{speaker}>\n"))
         });
-        let files = if self.turn.is_some() {
-            "Your files from it are in the working directory. Nothing is open or running: open what you need, and save it again.\n"
-        } else {
-            ""
-        };
-        format!("The conversation so far:\n{}{files}\nThe user now says:\n{last}", quoted.collect::<String>())
+        quoted.chain(self.turn.as_ref().map(|_| FILES_NOTE.to_owned())).chain([last.clone()]).collect()
     }
 }
