@@ -1,15 +1,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use minijinja::context;
 use serde_json::json;
 
 use super::author::InsightArgs;
 use super::prepare::{absolute, append};
 use super::run::{ExperimentArgs, Job, conduct};
 use super::terminal::{Exit, note, say, say_json, short};
-use crate::experiment::{Experiment, comparison, is_stored, read_stored};
+use crate::experiment::{Experiment, comparison, is_stored, read_stored, standings};
 use crate::journal::{Basis, Status};
-use crate::report::{signed, templates};
+use crate::report::{signed, summary, templates};
 use crate::search::{Comparison, Finding, Plan, compare_results};
 use crate::spec::Problem;
 
@@ -64,14 +65,14 @@ pub async fn run(args: Args) -> Result<Exit> {
     let report = experiment.as_ref().map(|experiment| experiment.folder.report());
     let text = describe(&found, &args.changed, report.as_deref());
     if let Some(file) = &args.summary {
-        append(
-            file,
-            &templates()?.render_named_str(
-                "summary.md",
-                "{{ text | fenced('') }}",
-                minijinja::context!(text => &text),
-            )?,
-        )?;
+        let as_text = || {
+            templates()?
+                .render_named_str("summary.md", "{{ text | fenced('') }}", context!(text => &text))
+                .map_err(Into::into)
+        };
+        let page =
+            experiment.map_or_else(as_text, |Experiment { history, .. }| summary(&history, &standings(&history)));
+        append(file, &page?)?;
     }
     if args.json {
         note(text);

@@ -7,7 +7,7 @@ use super::terminal::short;
 use crate::doctor::Subject;
 use crate::experiment::standings;
 use crate::journal::{Folder, History};
-use crate::report::headline;
+use crate::report::{headline, summary};
 use crate::ship::{Branches, Change, PullRequest, audited};
 use crate::spec::{CandidateId, GitSource, Source};
 
@@ -112,7 +112,7 @@ impl<'a> Publication<'a> {
         let (storage, standings) = (&self.subject.profile.config.storage, standings(self.history));
         let warning =
             (standings.winner != Some(name)).then(|| format!("**This is {name}, which is not a confirmed winner.**"));
-        let parts = storage.pr_body.clone().into_iter().chain(warning).chain([headline(self.history, &standings)]);
+        let parts = storage.pr_body.clone().into_iter().chain(warning).chain([summary(self.history, &standings)?]);
         Ok(PullRequest {
             source: self.source,
             branch: self.branches.name(name),
