@@ -48,7 +48,7 @@ impl Coder {
             }
         };
         self.ticket.close().await?;
-        pod.check_relay()?;
+        pod.check_relay().await?;
         pod.kill_processes().await?;
         worked
     }

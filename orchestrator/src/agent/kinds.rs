@@ -43,6 +43,8 @@ pub struct AgentEnd {
     /// How it crashed or timed out, to follow the words "the agent".
     pub failure: Option<String>,
     pub timed_out: bool,
+    /// What was odd about its output, to follow the same words.
+    pub remarks: Vec<String>,
     /// Set by an agent whose loop is ours.
     pub trajectory: Option<Trajectory>,
 }
@@ -82,6 +84,7 @@ impl Occasion<'_> {
         Ok(AgentEnd {
             failure: finished.ending.failure().map(|failure| format!("{failure}: {}", finished.log.last_lines(2))),
             timed_out: matches!(finished.ending, Ending::TimedOut(_)),
+            remarks: finished.log.oddities(),
             trajectory: None,
         })
     }

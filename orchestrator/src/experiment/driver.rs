@@ -11,7 +11,7 @@ use super::authored::add_metric;
 use super::repair::send_back;
 use super::replay::{allowance, apply};
 use super::spending::unrecorded_calls;
-use super::stale::set_aside;
+use super::stale::{left_over, set_aside};
 use crate::agent::Agent;
 use crate::candidate::{Frozen, Manifest};
 use crate::doctor::Experience;
@@ -80,6 +80,8 @@ impl Experiment {
             .for_each(|job| drop(write_job(&job.path())));
 
         let standings = self.search.standings(&self.allowance());
+        let unneeded = if standings.finished { left_over(&self.folder, &self.history) } else { Vec::new() };
+        let driven = driven.and_then(|()| unneeded.into_iter().try_for_each(|event| self.record(event, progress)));
         let status = match &driven {
             Err(_) => Status::Failed,
             Ok(()) if standings.finished => Status::Completed,

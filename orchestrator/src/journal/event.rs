@@ -143,15 +143,16 @@ pub struct Trial {
     pub result: TrialResult,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Scored,
     AgentFailed,
+    #[default]
     HarnessFailed,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct TrialResult {
     pub outcome: Outcome,
     /// Always empty when the harness failed.
@@ -161,6 +162,9 @@ pub struct TrialResult {
     /// The harness failed over what the agent left, not over the machine.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ungradable: bool,
+    /// What the agent did amiss that did not fail the trial. Each follows the words "the agent".
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
     pub agent_seconds: f64,
     pub verifier_seconds: f64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -104,7 +104,8 @@ impl Bundle {
         self.copy_except(from, at, within, is_ignored)?;
         for entry in fs_err::read_dir(from)? {
             let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
-            let script = path.extension().is_some_and(|end| end == "sh") && !is_litter(&name.to_string_lossy());
+            let script = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("sh"))
+                && !is_litter(&name.to_string_lossy());
             if let Some(text) = (script && shipped.contains(&path)).then(|| read_text(&path).ok()).flatten() {
                 self.file(Path::new(at).join(name), 0o755, text.as_bytes())?;
             }

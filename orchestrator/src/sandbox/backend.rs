@@ -143,12 +143,13 @@ impl Mount {
 pub struct Limits {
     pub cpus: Option<f64>,
     pub memory_mb: u64,
+    pub disk_mb: u64,
     pub processes: u32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { cpus: None, memory_mb: 8192, processes: 2048 }
+        Self { cpus: None, memory_mb: 8192, disk_mb: 20 << 10, processes: 2048 }
     }
 }
 

@@ -16,5 +16,5 @@ pub mod toolbox;
 pub use archive::{Bundle, Fetched, Oddity};
 pub use backend::{Backend, Blueprint, Exec, Limits, Mount, Place, Sandbox};
 pub use pod::Pod;
-pub use process::{Ending, Finished, Output, Process, Transcript};
+pub use process::{Ending, Finished, Output, Process, Transcript, Wrecked};
 pub use select::find_backend;

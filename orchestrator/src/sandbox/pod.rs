@@ -86,9 +86,13 @@ impl Pod {
     }
 
     /// Fails if the routes to the host stopped working.
-    pub fn check_relay(&self) -> Result<()> {
-        anyhow::ensure!(self.relay.as_ref().is_none_or(Relay::is_open), "the relay into the sandbox closed");
-        Ok(())
+    pub async fn check_relay(&self) -> Result<()> {
+        if self.relay.as_ref().is_none_or(Relay::is_open) {
+            return Ok(());
+        }
+        let probe = self.run(&Exec::bash("true").in_sidecar(), Duration::from_secs(60)).await;
+        probe.context("the relay into the sandbox closed")?;
+        Err(super::Wrecked("the relay was ended from inside the sandbox".into()).into())
     }
 
     pub async fn put(&self, bundle: Bundle) -> Result<()> {

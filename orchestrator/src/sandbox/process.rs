@@ -16,6 +16,11 @@ use tokio_util::io::StreamReader;
 const HEAD_BYTES: usize = 2 << 20;
 const TAIL_BYTES: usize = 256 << 10;
 
+/// The sandbox is unfit for use, through what ran in it or was put there, and not through the machine.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Wrecked(pub String);
+
 pub struct Process {
     pub stdin: Pin<Box<dyn AsyncWrite + Send>>,
     /// Ends with `Exit` once the command itself ends, whatever it left running.
@@ -41,7 +46,7 @@ impl Ending {
     pub fn failure(self) -> Option<String> {
         match self {
             Self::Exited(0) => None,
-            Self::Exited(137) => Some("was killed, most likely for its use of memory or processes".to_owned()),
+            Self::Exited(137) => Some("was killed, most likely for its use of memory, disk or processes".to_owned()),
             Self::Exited(status) => Some(format!("exited with status {status}")),
             Self::TimedOut(limit) => Some(format!("timed out after {} s", limit.as_secs_f64())),
         }
@@ -88,6 +93,16 @@ impl Transcript {
         let gap = if self.skipped > 0 { format!("\n[{} bytes left out]\n", self.skipped) } else { String::new() };
         let (first, second) = self.tail.as_slices();
         String::from_utf8_lossy(&[&self.head, gap.as_bytes(), first, second].concat()).into_owned()
+    }
+
+    /// To follow the name of what printed it.
+    pub fn oddities(&self) -> Vec<String> {
+        let flood = format!("printed more than {} MiB, of which the start and the end were kept", HEAD_BYTES >> 20);
+        // A letter that the limit cut in two has no length of error.
+        let is_binary =
+            self.head.contains(&0) || str::from_utf8(&self.head).is_err_and(|error| error.error_len().is_some());
+        let found = [(self.skipped > 0, flood), (is_binary, "printed bytes that are not text".to_owned())];
+        found.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect()
     }
 
     /// The last lines that are not blank, as one short line.

@@ -80,7 +80,7 @@ impl Attached {
     pub async fn end(self, pod: &Pod, visit: &Visit<'_>, log: &Path) -> Result<SessionEnd> {
         let Ok(mut passage) = tokio::time::timeout(RUNNING_CALL_LIMIT, self.passage.lock()).await else {
             (visit.notify)(format!("FreeCAD at {} is stuck in the agent's call; restart it", self.rpc.address));
-            return Ok(SessionEnd::KilledByAgent("hung FreeCAD".into()));
+            return Ok(SessionEnd::Struck("hung FreeCAD".into()));
         };
         passage.folders = None;
         fs_err::write(log, passage.log.text())?;

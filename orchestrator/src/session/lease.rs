@@ -32,6 +32,8 @@ pub enum SessionEnd {
     Sound,
     /// The agent's own call crashed or hung FreeCAD.
     KilledByAgent(String),
+    /// FreeCAD was killed or frozen during a call, which something outside the trial may have done.
+    Struck(String),
     /// The agent named a held-out folder in a call.
     Trespass,
     Lost(String),

@@ -22,6 +22,12 @@ const MODULES: [(&str, &str); 3] = [
     ("server", include_str!("python/server.py")),
 ];
 const LOADER: &str = include_str!("python/loader.py");
+/// A stopped FreeCAD cannot enforce its own limit on a call, and would keep the agent waiting until its time ran out.
+const KILL_IF_STOPPED: &str = r#"while sleep 1 && read -r _ _ state _ < /proc/$$/stat; do
+    [ "$state" = T ] && kill -9 $$
+done >/dev/null 2>&1 & exec "$@""#;
+/// The statuses of a process that got SIGKILL or SIGTERM. A crash gives neither.
+const KILLED: [i32; 2] = [137, 143];
 const START_LIMIT: Duration = Duration::from_secs(120);
 const DEFAULT_CALL_LIMIT_SEC: u32 = 90;
 
@@ -36,7 +42,7 @@ enum State {
 pub struct Managed {
     stdin: Pin<Box<dyn AsyncWrite + Send>>,
     state: watch::Receiver<State>,
-    follower: AbortOnDropHandle<Result<Transcript>>,
+    follower: AbortOnDropHandle<Result<(Transcript, i32)>>,
     call_limit: Duration,
 }
 
@@ -44,7 +50,16 @@ impl Managed {
     pub async fn start(pod: &Pod, spec: &SessionSpec) -> Result<Self> {
         let call_limit = spec.call_timeout_sec.map_or(DEFAULT_CALL_LIMIT_SEC, u32::from);
         // With `-c`, unlike with a script's path, FreeCAD runs the code once and fails if it raises. It must be short.
-        let exec = Exec::new(["freecadcmd", "-c", "import os; exec(os.environ.pop('TRUEUP_LOADER'))"]).env([(
+        let exec = Exec::new([
+            "bash",
+            "-c",
+            KILL_IF_STOPPED,
+            "trueup",
+            "freecadcmd",
+            "-c",
+            "import os; exec(os.environ.pop('TRUEUP_LOADER'))",
+        ])
+        .env([(
             "TRUEUP_LOADER",
             format!("{LOADER}\nload({}).serve({PORT}, {call_limit})", serde_json::to_string(&MODULES)?),
         )]);
@@ -56,7 +71,7 @@ impl Managed {
             Ok(true) => {
                 Ok(Self { stdin: process.stdin, state, follower, call_limit: Duration::from_secs(call_limit.into()) })
             }
-            Ok(false) => anyhow::bail!("FreeCAD did not start: {}", follower.await??.last_lines(5)),
+            Ok(false) => anyhow::bail!("FreeCAD did not start: {}", follower.await??.0.last_lines(5)),
             Err(_) => anyhow::bail!("FreeCAD did not start within {} s", START_LIMIT.as_secs()),
         }
     }
@@ -66,14 +81,19 @@ impl Managed {
         let _ = self.stdin.write_all(b"save\n").await;
         let _ = self.stdin.flush().await;
         // A call that is still running, then the saving, may each take up to the limit.
-        let transcript = match tokio::time::timeout(self.call_limit * 2 + Duration::from_secs(5), self.follower).await {
-            Ok(ended) => Some(ended??),
-            Err(_) => None,
-        };
+        let (transcript, status) =
+            match tokio::time::timeout(self.call_limit * 2 + Duration::from_secs(5), self.follower).await {
+                Ok(ended) => Some(ended??),
+                Err(_) => None,
+            }
+            .unzip();
         let text = transcript.as_ref().map(Transcript::text).unwrap_or_default();
         fs_err::write(log, &text)?;
         Ok(match (*self.state.borrow(), transcript) {
             (State::Saved, _) => SessionEnd::Sound,
+            (State::Busy, _) if status.is_none_or(|status| KILLED.contains(&status)) => {
+                SessionEnd::Struck("killed or froze FreeCAD".into())
+            }
             (State::Busy, Some(_)) if !text.contains("Timeout (") => {
                 SessionEnd::KilledByAgent("crashed FreeCAD".into())
             }
@@ -89,12 +109,12 @@ impl Managed {
 async fn follow(
     mut output: BoxStream<'static, std::io::Result<Output>>,
     state: watch::Sender<State>,
-) -> Result<Transcript> {
+) -> Result<(Transcript, i32)> {
     let (mut log, mut line) = (Transcript::default(), Vec::new());
     while let Some(output) = output.try_next().await? {
         match output {
             Output::Stderr(bytes) => log.push(&bytes),
-            Output::Exit(_) => return Ok(log),
+            Output::Exit(status) => return Ok((log, status)),
             Output::Stdout(bytes) => {
                 for byte in bytes {
                     if byte != b'\n' {
@@ -106,7 +126,7 @@ async fn follow(
                         b"busy" => drop(state.send_replace(State::Busy)),
                         b"saved" => {
                             state.send_replace(State::Saved);
-                            return Ok(log);
+                            return Ok((log, 0));
                         }
                         _ => {}
                     }

@@ -65,7 +65,7 @@ impl Passage {
             self.end = SessionEnd::Lost(format!("the attached FreeCAD stopped answering: {error:#}"));
         })?;
         let reply = async { self.rpc.post(sent).send().await?.text().await }.await.inspect_err(|_| {
-            self.end = SessionEnd::KilledByAgent("crashed FreeCAD".into());
+            self.end = SessionEnd::Struck("crashed FreeCAD".into());
         })?;
         let opened: Vec<_> = self.rpc.documents().await?.into_iter().filter(|name| !before.contains(name)).collect();
         if !opened.is_empty() {

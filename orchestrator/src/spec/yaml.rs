@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, 
 use serde_path_to_error::Segment;
 use yaml_serde::Value;
 
-use super::{Problem, Problems, closest, read_text, yaml_load};
+use super::{Problem, Problems, closest, line_at, read_text, yaml_load};
 
 /// Each costs another reading of the file.
 const MOST_UNKNOWN_KEYS: usize = 20;
@@ -38,7 +38,11 @@ impl Yaml {
     pub fn read(path: &Path) -> Result<Self, Problem> {
         let text = read_text(path)?;
         let value = yaml_load::load(&text).map_err(|error| {
-            Problem::new(format!("is not valid YAML: {error}"), "check the indentation, brackets and quotes there")
+            let hint = match text.find(":\u{a0}") {
+                Some(at) => format!("line {} has a no-break space after a colon; type a plain one", line_at(&text, at)),
+                None => "check the indentation, brackets and quotes there".to_owned(),
+            };
+            Problem::new(format!("is not valid YAML: {error}"), hint)
                 .in_file(path)
                 .on_line(error.location().map(|location| location.line()))
         })?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::metering::{Metered, metered};
 use super::staging::{await_health, furnish};
-use super::{Assignment, Bench, artifacts, steps, traces};
+use super::{Assignment, Bench, artifacts, conduct, steps, traces};
 use crate::agent::{Agent, AgentEnd, Occasion};
 use crate::journal::{fresh_dir, sync_tree, write_json};
 use crate::model::{Fault, Ticket};
@@ -36,6 +36,8 @@ pub struct Acted {
     /// On a desktop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actions: Option<u32>,
+    #[serde(default)]
+    pub remarks: Vec<String>,
 }
 
 /// Where one run of the agent takes place.
@@ -230,9 +232,11 @@ impl Bench {
         // Calls made side by side each add their delay, so the agent is left at least its longest call.
         let seconds = calls.iter().map(|call| call.seconds).fold(took.saturating_sub(delay).as_secs_f64(), f64::max);
         let mut acted = Acted { seconds: took.as_secs_f64(), metered: metered(&calls, seconds), ..Acted::default() };
-        pod.check_relay()?;
+        pod.check_relay().await?;
         check_unchanged()?;
         let workplace = desktop.map_or(&pod, Desktop::pod);
+        acted.remarks = std::mem::take(&mut ended.remarks);
+        acted.remarks.extend(conduct::left_behind(&pod, assignment).await);
         if let Some(artifact) = artifacts::collect(workplace, task, dir, !keeps_sandbox).await? {
             ended.failure.get_or_insert(format!("left {artifact} {}", artifacts::TOO_LARGE));
         }
@@ -244,12 +248,17 @@ impl Bench {
             (acted.actions, ended.trajectory) =
                 (Some(desktop.actions()), desktop.traced(ended.trajectory, &task.instruction));
         }
+        acted.remarks.extend(artifacts::left_out(dir)?);
         // Ours go on top, so that the agent cannot pass a file of its own off as one of them.
         artifacts::copy_tree(&own_logs, &dir.join("agent"))?;
         fs_err::remove_dir_all(own_logs)?;
         match session_end {
             SessionEnd::Sound => {}
             SessionEnd::KilledByAgent(how) => ended.failure = Some(how),
+            SessionEnd::Struck(how) if conduct::is_first_strike(assignment)? => {
+                return Err(SessionLost(format!("something {how}, perhaps from outside the trial")).into());
+            }
+            SessionEnd::Struck(how) => ended.failure = Some(format!("{how}, in two tries")),
             SessionEnd::Trespass => {
                 (ended.failure, acted.disqualified) = (Some("reached for a held-out folder".into()), true)
             }

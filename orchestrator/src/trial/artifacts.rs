@@ -75,7 +75,7 @@ async fn save(pod: &Pod, (source, destination, artifact): (String, PathBuf, &Art
     let note = match (fetched.too_large, fetched.links.len()) {
         (true, _) => Some(TOO_LARGE.to_owned()),
         (false, 0) => None,
-        (false, links) => Some(format!("{links} symbolic links were left out")),
+        (false, links) => Some(format!("symbolic links were left out: {links}")),
     };
     let empty = target.read_dir().is_ok_and(|mut entries| entries.next().is_none());
     let status = if empty {
@@ -132,6 +132,14 @@ pub fn saved_file(dir: &Path, source: &str) -> Result<Option<PathBuf>> {
         _ => Path::new(&saved.source).ends_with(source).then_some(saved.destination),
     };
     Ok(manifest(dir)?.into_iter().filter_map(within).map(|file| dir.join(file)).find(|file| file.is_file()))
+}
+
+/// What was saved only in part, to follow the words "the agent".
+pub fn left_out(dir: &Path) -> Result<Vec<String>> {
+    let remark = |Saved { source, note, .. }| {
+        Some(format!("left {source}, of which {}", note.filter(|note| note != TOO_LARGE)?))
+    };
+    Ok(manifest(dir)?.into_iter().filter_map(remark).collect())
 }
 
 /// Saves the whole working directory, for a task that does not say yet what is to be graded.

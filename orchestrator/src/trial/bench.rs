@@ -12,6 +12,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::act::{Acted, Scene};
+use super::outage::is_full_disk;
 use super::verify::Graded;
 use super::{metering, record, traces};
 use crate::agent::{Agent, BuiltinAgent, CommandAgent, Dependencies, SetupFailed};
@@ -179,6 +180,9 @@ impl Bench {
                 None => self.attempt(assignment, &dir, (number > 1).then(|| dir_of(number - 1))).await?,
             };
             let Some(result) = result else { break };
+            if result.outcome == Outcome::HarnessFailed && attempts.len() + 1 < PAUSES.len() {
+                self.await_backend().await;
+            }
             let settled = result.outcome != Outcome::HarnessFailed;
             attempts.push(Attempt { dir, result });
             if settled {
@@ -233,25 +237,18 @@ impl Bench {
         // The journal, from which the budget was set, knows nothing of a try that a kill cut short.
         self.gateway.charge(&metering::calls_paid_for(dir));
         let started = jiff::Timestamp::now();
-        let mut result = TrialResult {
-            outcome: Outcome::HarnessFailed,
-            rewards: Default::default(),
-            reason: None,
-            ungradable: false,
-            agent_seconds: 0.0,
-            verifier_seconds: 0.0,
-            calls: Vec::new(),
-            actions: None,
-        };
+        let mut result = TrialResult::default();
         match self.act_and_verify(assignment, dir, earlier, &mut result).await {
             Ok(true) => {}
             Ok(false) if metering::calls_paid_for(dir).is_empty() => {
                 return Ok(fs_err::remove_dir_all(dir).map(|()| None)?);
             }
             Ok(false) => return Ok(None),
-            Err(error) if error.is::<Problem>() => return Err(error),
+            Err(error) if error.is::<Problem>() || is_full_disk(&error) => return Err(error),
             Err(error) => {
-                result.ungradable = error.is::<SetupFailed>() || error.is::<super::act::SessionLost>();
+                result.ungradable = error.is::<SetupFailed>()
+                    || error.is::<crate::sandbox::Wrecked>()
+                    || error.is::<super::act::SessionLost>();
                 result.reason = Some(format!("{error:#}"));
             }
         }
@@ -275,6 +272,7 @@ impl Bench {
             self.run_steps(assignment, dir, result).await?
         };
         let Some((acted, graded)) = ran else { return Ok(false) };
+        result.remarks.clone_from(&acted.remarks);
         let metered = acted.failure.is_none().then_some(&acted.metered);
         match (acted.failure.clone(), graded) {
             (Some(failure), graded) => {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
+use trueup_verifier::iou::assured;
 use trueup_verifier::mesh::is_mesh_file;
 use walkdir::WalkDir;
 
@@ -85,7 +86,10 @@ impl Bench {
         let finished = pod.run(&exec, task.verifier.timeout.mul_f64(self.options.verifier_time_factor)).await?;
         if finished.ending != BAD_INPUT {
             let figures: serde_json::Value = serde_json::from_str(&finished.stdout.text()).unwrap_or_default();
-            return Ok(figures["iou"].as_f64().and_then(iou));
+            return Ok(figures["iou"]
+                .as_f64()
+                .zip(figures["error"].as_f64())
+                .and_then(|(found, error)| iou(assured(found, error))));
         }
         // The candidate could put any words in the message, so the reference is tried alone.
         let exec = Exec::new(["trueup", "verify", "iou", &names[0], &names[0]]);

@@ -4,6 +4,7 @@ mod act;
 mod artifacts;
 mod bench;
 mod desktop;
+mod conduct;
 mod difficulty;
 mod iou;
 mod job;
@@ -24,6 +25,7 @@ pub use bench::{Assignment, Attempt, Bench, BenchOptions, Notify, agent_of, tria
 pub use difficulty::Difficulty;
 pub use iou::IouSpan;
 pub use job::write_job;
+pub use metering::calls_paid_for;
 pub use needs::Needs;
 pub use record::{Record, TaskId};
 pub use syntax::check_verifiers;

@@ -1,5 +1,6 @@
-//! Waits for an engine that has stopped answering, so that a restart in the night does not use up a trial's tries.
+//! Faults of the machine that must not use up a trial's tries.
 
+use std::io;
 use std::time::Duration;
 
 use super::Bench;
@@ -7,7 +8,14 @@ use super::Bench;
 const PATIENCE: Duration = Duration::from_secs(600);
 const PERIOD: Duration = Duration::from_secs(1);
 
+/// On the host. Another try would pay for the agent again, and fail in the same way.
+pub(super) fn is_full_disk(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
+}
+
 impl Bench {
+    /// Waits for an engine that has stopped answering, as in a restart.
     pub async fn await_backend(&self) {
         let waiting = async {
             let Err(error) = self.backend.sweep().await else { return };

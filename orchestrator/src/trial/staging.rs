@@ -21,6 +21,7 @@ impl Bench {
             limits: Limits {
                 cpus: environment.cpus,
                 memory_mb: environment.memory_mb.unwrap_or(usual.memory_mb),
+                disk_mb: environment.storage_mb.unwrap_or(usual.disk_mb),
                 ..usual
             },
             gpus: environment.gpus.clone(),

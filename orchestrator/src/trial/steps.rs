@@ -86,6 +86,7 @@ impl Bench {
             };
             whole.failure = whole.failure.or(failure);
             whole.disqualified |= acted.disqualified;
+            whole.remarks.extend(acted.remarks);
             meters.push(acted.metered);
             grades.push(rewards);
             if !goes_on {

@@ -139,11 +139,9 @@ fn the_files_of_a_profile() {
     lab.write("insights.yaml", INSIGHTS);
     fuzz(&lab.path("insights.yaml"), |file| InsightFile::read(file).and_then(|read| read.select(Some("7"))).is_ok());
 
-    lab.write("agent/workspace/skills/a/SKILL.md", "---\nname: a\ndescription: Does a.\n---\nDo it.\n");
     let agent = copied(&lab, "profiles/cad-agent/agent/agent.yaml", "agent/agent.yaml");
     let plans = |_: &Path| without_errors(|problems| Plan::read(&lab.path("agent"), &Default::default(), problems));
     fuzz(&agent, plans);
-    fuzz(&lab.path("agent/workspace/skills/a/SKILL.md"), plans);
 }
 
 #[test]

@@ -43,5 +43,6 @@ mod taskkit;
 mod tools;
 mod traces;
 mod trial;
+mod unruly;
 mod verify_iou;
 mod whole_way;

@@ -166,8 +166,10 @@ async fn a_background_process_lives_on_without_holding_the_command(backend: &dyn
 }
 
 async fn limits_hold(backend: &dyn Backend) {
-    let pod =
-        start(backend, |blueprint| blueprint.limits = Limits { cpus: Some(1.0), memory_mb: 64, processes: 40 }).await;
+    let pod = start(backend, |blueprint| {
+        blueprint.limits = Limits { cpus: Some(1.0), memory_mb: 64, processes: 40, ..Limits::default() }
+    })
+    .await;
     let hog = Exec::new(["python3", "-c", "import time; held = b'x' * (300 << 20); time.sleep(100)"]);
     assert_eq!(pod.run(&hog, LIMIT).await.unwrap().ending, Ending::Exited(137));
     let spawner =

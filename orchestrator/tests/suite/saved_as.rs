@@ -90,6 +90,9 @@ fn what_cannot_be_read_as_it_stands_is_named() {
         lab.trueup("doctor --static --strict").exits(1).says(said);
     }
     let lab = Lab::new();
+    lab.edit("optimizer.yaml", "sandbox: ", "sandbox:\u{a0}");
+    lab.trueup("doctor --static").exits(1).says("line 3 has a no-break space");
+    let lab = Lab::new();
     rename(&lab, "train/a/instruction.md", "train/a/instruction.MD");
     lab.trueup("doctor --static").exits(1).says("instruction.MD to exactly that");
 }
@@ -125,6 +128,20 @@ fn rubrics_traces_and_insights_saved_on_windows() {
     same("task.toml", &template("task.toml"), &|file| format!("{:?}", TaskSettings::read(file).unwrap()));
     same("trace.json", TRAJECTORY, &|file| json!(trueup::trace::read(file).unwrap()).to_string());
     same("insights.yaml", INSIGHTS, &|file| format!("{:?}", InsightFile::read(file).unwrap().insights));
+}
+
+#[test]
+fn a_skill_is_offered_whatever_the_case_of_its_file() {
+    let model = crate::scripted::Scripted::new(|request| request.finish("Done."));
+    let lab = Lab::new();
+    model.serve(&lab, "openai");
+    lab.edit("optimizer.yaml", "command: [bash, /agent/run.sh], ", "");
+    let agent = "config_format: nemo-agents-spec-v1\nname: a\ndefault_harness: h\nharnesses: {h: {kind: deepagents}}
+models: {default: {provider: openai, model: scripted}}\nskills: {paths: [skills]}\n";
+    lab.write("agent/agent.yaml", &on_windows(agent));
+    lab.write("agent/skills/drill/Skill.MD", &on_windows("---\ndescription: Drills holes.\n---\n"));
+    crate::gateway_trials::one_trial(&lab);
+    assert!(model.requests()[0].system().contains("/skills/drill/Skill.MD: Drills holes."));
 }
 
 #[test]

@@ -113,7 +113,12 @@ impl BuiltinAgent {
         if !wanted.is_empty() || !offer.servers.is_empty() {
             fs_err::write(occasion.logs.join("mcp.txt"), servers.log())?;
         }
-        Ok(AgentEnd { timed_out: failure.is_some() && began.elapsed() >= limit, failure, trajectory: Some(trajectory) })
+        Ok(AgentEnd {
+            timed_out: failure.is_some() && began.elapsed() >= limit,
+            failure,
+            trajectory: Some(trajectory),
+            remarks: Vec::new(),
+        })
     }
 
     /// The loop runs on the host, so a candidate may not name a host variable or an address that the user did not.

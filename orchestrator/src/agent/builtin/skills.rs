@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::spec::read_text;
+use crate::spec::{find_file, read_text};
 
 pub const SKILLS: &str = "/skills";
 pub const SKILL_FILE: &str = "SKILL.md";
@@ -13,6 +13,7 @@ pub const SKILL_FILE: &str = "SKILL.md";
 pub struct Skill {
     pub name: String,
     pub dir: PathBuf,
+    file: String,
     description: String,
 }
 
@@ -30,7 +31,11 @@ pub fn inside(dir: &Path, path: &str) -> Option<PathBuf> {
 
 /// The skill that `folder` is, or those that it holds.
 pub fn find(folder: &Path) -> Vec<Skill> {
-    if folder.join(SKILL_FILE).is_file() { read(folder.to_owned()).into_iter().collect() } else { within(folder) }
+    if find_file(&folder.join(SKILL_FILE)).is_some() {
+        read(folder.to_owned()).into_iter().collect()
+    } else {
+        within(folder)
+    }
 }
 
 pub fn within(folder: &Path) -> Vec<Skill> {
@@ -40,11 +45,17 @@ pub fn within(folder: &Path) -> Vec<Skill> {
 }
 
 fn read(dir: PathBuf) -> Option<Skill> {
-    let text = read_text(&dir.join(SKILL_FILE)).ok()?;
+    let file = find_file(&dir.join(SKILL_FILE))?;
+    let text = read_text(&file).ok()?;
     let front = text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
     let front: FrontMatter = front.and_then(|(yaml, _)| yaml_serde::from_str(yaml).ok()).unwrap_or_default();
     let description = front.description.split_whitespace().collect::<Vec<_>>().join(" ");
-    Some(Skill { name: dir.file_name()?.to_str()?.to_owned(), dir, description })
+    Some(Skill {
+        name: dir.file_name()?.to_str()?.to_owned(),
+        file: file.file_name()?.to_str()?.to_owned(),
+        dir,
+        description,
+    })
 }
 
 /// The prompt, with the skills listed after it. The model reads one only when it needs it.
@@ -57,7 +68,7 @@ pub fn offer_at(prompt: &str, folder: &str, skills: &[Skill]) -> String {
     if skills.is_empty() {
         return prompt.to_owned();
     }
-    let line = |skill: &Skill| format!("\n- {folder}/{}/{SKILL_FILE}: {}", skill.name, skill.description);
+    let line = |skill: &Skill| format!("\n- {folder}/{}/{}: {}", skill.name, skill.file, skill.description);
     let list: String = skills.iter().map(line).collect();
     format!(
         "{}\n\nYou have these skills. Before work that one of them covers, read its file and follow it.{list}",

@@ -287,7 +287,9 @@ impl Backend for DockerBackend {
         let Ready { workdir, model, .. } = self.ready(&blueprint.image).await?;
         let workdir = blueprint.workdir.clone().or(workdir).unwrap_or_else(|| DEFAULT_WORKDIR.to_owned());
         if let Some(model) = model.as_ref().filter(|_| blueprint.services) {
-            return Ok(Box::new(self.start_services(model, blueprint, workdir).await?));
+            let sandbox = self.start_services(model, blueprint, workdir).await?;
+            sandbox.watch_disk(blueprint.limits.disk_mb);
+            return Ok(Box::new(sandbox));
         }
         let image = model.map_or_else(|| blueprint.image.clone(), |model| model.image(MAIN_SERVICE));
         let (body, host) = self.main_body(&image, blueprint, &workdir).await?;
@@ -305,7 +307,9 @@ impl Backend for DockerBackend {
         if let Some(sidecar) = &sidecar {
             sidecar.start().await?;
         }
-        Ok(Box::new(DockerSandbox { docker: self.docker.clone(), main, sidecar, workdir, services: None }))
+        let sandbox = DockerSandbox { docker: self.docker.clone(), main, sidecar, workdir, services: None };
+        sandbox.watch_disk(blueprint.limits.disk_mb);
+        Ok(Box::new(sandbox))
     }
 
     async fn sweep(&self) -> Result<usize> {

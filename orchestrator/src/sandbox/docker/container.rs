@@ -4,29 +4,38 @@ use std::collections::BTreeMap;
 use std::io;
 use std::pin::Pin;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bollard::Docker;
 use bollard::container::LogOutput;
 use bollard::exec::StartExecResults;
-use bollard::models::{ContainerCreateBody, ExecConfig};
+use bollard::models::{ContainerCreateBody, ContainerState, ExecConfig};
 use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions, RemoveContainerOptions};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use tokio::io::AsyncWrite;
-use tokio_util::task::TaskTracker;
+use tokio::task::AbortHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use crate::sandbox::{Exec, Output, Process};
+use super::images::is_missing;
+use crate::sandbox::{Exec, Output, Process, Wrecked};
 
 /// The first process reaps orphans, and ends when its stdin closes: a killed `trueup` leaves nothing running.
 pub const KEEP_ALIVE: &str = "trap '' HUP INT TERM QUIT; while read -r _; do :; done";
+
+/// The engine closes a command's stream only once the command has ended. This allows for one that is slow to say so.
+const END_LIMIT: Duration = Duration::from_secs(5);
+const REMOVAL_TRIES: usize = 10;
+
+/// The first process's stdin, and a task that ends with the connection that carries it.
+type Tether = (Pin<Box<dyn AsyncWrite + Send>>, AbortOnDropHandle<()>);
 
 pub struct Container {
     pub name: String,
     docker: Docker,
     /// Unset where Compose removes it.
     removals: Option<TaskTracker>,
-    tether: Mutex<Option<Pin<Box<dyn AsyncWrite + Send>>>>,
+    tether: Mutex<Option<Tether>>,
     /// Removed after this one, which uses its network and volumes.
     pub depends_on: Option<std::sync::Arc<Container>>,
 }
@@ -69,12 +78,29 @@ impl Container {
     pub async fn start(&self) -> Result<()> {
         let options = AttachContainerOptions { stdin: true, stream: true, ..Default::default() };
         let attached = self.docker.attach_container(&self.name, Some(options)).await?;
-        *self.tether.lock().unwrap_or_else(std::sync::PoisonError::into_inner) = Some(attached.input);
+        let connected = AbortOnDropHandle::new(tokio::spawn(attached.output.try_for_each(async |_| Ok(())).map(drop)));
+        *self.tether() = Some((attached.input, connected));
         self.docker
             .start_container(&self.name, None)
             .await
             .context("Docker cannot start a container (it needs bash)")?;
         Ok(())
+    }
+
+    fn tether(&self) -> std::sync::MutexGuard<'_, Option<Tether>> {
+        self.tether.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// Kills every process but the first. At the process limit that cannot start, and this is `false`.
+    pub async fn kill_others(&self) -> Result<bool> {
+        let kill = Exec::bash("kill -9 -1 2>/dev/null; true").user(Some("0"));
+        Ok(self.exec(&kill).await?.finish(Duration::from_secs(20)).await?.ending.failure().is_none())
+    }
+
+    /// Files outlive a container's processes.
+    pub async fn restart(&self) -> Result<()> {
+        self.docker.kill_container(&self.name, None).await?;
+        if self.removals.is_some() { self.start().await } else { Ok(()) }
     }
 
     pub async fn exec(&self, exec: &Exec) -> Result<Process> {
@@ -87,7 +113,14 @@ impl Container {
             user: exec.user.clone(),
             ..Default::default()
         };
-        let id = self.docker.create_exec(&self.name, config).await?.id;
+        let id = match self.docker.create_exec(&self.name, config).await {
+            Ok(created) => created.id,
+            Err(_) if state_of(&self.docker, &self.name).await?.oom_killed == Some(true) => {
+                return Err(Wrecked("the container ran out of memory, and stopped".into()).into());
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let connected = self.tether().as_ref().map(|(_, connected)| connected.abort_handle());
         let StartExecResults::Attached { output, input } = self.docker.start_exec(&id, None).await? else {
             anyhow::bail!("Docker detached from a command");
         };
@@ -95,7 +128,7 @@ impl Container {
             LogOutput::StdErr { message } => Output::Stderr(message),
             other => Output::Stdout(other.into_bytes()),
         });
-        let exit = futures::stream::once(exit_status(self.docker.clone(), self.name.clone(), id));
+        let exit = futures::stream::once(exit_status(self.docker.clone(), self.name.clone(), id, connected));
         Ok(Process {
             stdin: input,
             output: output.map_err(io::Error::other).chain(exit.map_err(io::Error::other)).boxed(),
@@ -103,19 +136,34 @@ impl Container {
     }
 }
 
-async fn exit_status(docker: Docker, container: String, exec: String) -> Result<Output> {
+async fn state_of(docker: &Docker, container: &str) -> Result<ContainerState> {
+    Ok(docker.inspect_container(container, None).await?.state.unwrap_or_default())
+}
+
+/// A container that was stopped from outside, or whose connection was cut, kills its commands or loses their output.
+/// That is no result of theirs.
+async fn exit_status(
+    docker: Docker,
+    container: String,
+    exec: String,
+    connected: Option<AbortHandle>,
+) -> Result<Output> {
+    let closed = Instant::now();
     let status = loop {
+        let asked = closed.elapsed();
         let state = docker.inspect_exec(&exec).await?;
         match state.exit_code {
             Some(status) if state.running != Some(true) => break status as i32,
+            _ if asked > END_LIMIT => anyhow::bail!("the connection to a running command was lost"),
             _ => tokio::time::sleep(Duration::from_millis(10)).await,
         }
     };
-    // A container that was stopped from outside kills its commands, and that is no result of theirs.
-    if status == 137 {
+    let is_cut = || connected.as_ref().is_some_and(AbortHandle::is_finished);
+    if status == 137 || is_cut() {
         tokio::time::sleep(Duration::from_millis(200)).await;
-        let state = docker.inspect_container(&container, None).await?.state.unwrap_or_default();
-        anyhow::ensure!(state.running == Some(true) || state.oom_killed == Some(true), "the container was stopped");
+        let state = state_of(&docker, &container).await?;
+        let is_sound = state.running == Some(true) && !is_cut();
+        anyhow::ensure!(is_sound || state.oom_killed == Some(true), "the container was stopped, or its connection cut");
     }
     Ok(Output::Exit(status))
 }
@@ -124,9 +172,14 @@ impl Drop for Container {
     fn drop(&mut self) {
         let (docker, name, depends_on) = (self.docker.clone(), self.name.clone(), self.depends_on.take());
         if let (Some(removals), Ok(runtime)) = (&self.removals, tokio::runtime::Handle::try_current()) {
-            // If the engine is out of reach, the next start sweeps it.
+            // If the engine stays out of reach, the next start sweeps it.
             let removal = async move {
-                let _ = remove(&docker, &name).await;
+                for _ in 0..REMOVAL_TRIES {
+                    if remove(&docker, &name).await.err().is_none_or(|error| is_missing(&error)) {
+                        break;
+                    }
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
                 drop(depends_on);
             };
             removals.spawn_on(removal, &runtime);

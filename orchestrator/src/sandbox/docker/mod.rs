@@ -4,6 +4,7 @@ mod backend;
 mod cli;
 mod compose;
 mod container;
+mod disk;
 mod images;
 mod owner;
 mod sandbox;

@@ -18,7 +18,10 @@ pub struct Owner {
 impl Owner {
     pub fn new() -> io::Result<Self> {
         let path = cache::dir().join("owners").join(uuid::Uuid::new_v4().simple().to_string());
-        Ok(Self { _lock: Lock::try_take(&path)?, path })
+        // It gets its name only once it is held, or a sweep could take it for a dead process's.
+        let lock = Lock::try_take(&path.with_extension("new"))?;
+        fs_err::rename(path.with_extension("new"), &path)?;
+        Ok(Self { _lock: lock, path })
     }
 
     pub fn labels(&self) -> HashMap<String, String> {
@@ -39,7 +42,17 @@ fn machine() -> String {
 /// A container of another machine or user that shares the engine is never an orphan: its lock cannot be tested.
 pub fn is_orphan(labels: &HashMap<String, String>) -> bool {
     let here = labels.get(MACHINE_LABEL) == Some(&machine());
-    let Some(lock) = labels.get(OWNER_LABEL).map(Path::new).filter(|_| here) else { return false };
+    labels.get(OWNER_LABEL).is_some_and(|lock| here && remove_if_dead(Path::new(lock)))
+}
+
+/// Also those of processes that were killed while they had no container.
+pub fn remove_dead_locks() {
+    let locks = cache::dir().join("owners").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    locks.filter(|lock| lock.extension().is_none()).for_each(|lock| _ = remove_if_dead(&lock));
+}
+
+/// Says whether the lock is gone.
+fn remove_if_dead(lock: &Path) -> bool {
     match std::fs::File::open(lock) {
         Ok(file) => file.try_lock_shared().is_ok() && std::fs::remove_file(lock).map_or(!lock.exists(), |()| true),
         Err(error) => error.kind() == io::ErrorKind::NotFound,

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -64,11 +63,6 @@ impl Sandbox for DockerSandbox {
     }
 
     async fn kill_processes(&self) -> Result<()> {
-        let kill = Exec::bash("kill -9 -1 2>/dev/null; true").user(Some("0"));
-        if self.main.exec(&kill).await?.finish(Duration::from_secs(20)).await?.ending.failure().is_some() {
-            // At the process limit not even that can start. Files outlive the container's processes.
-            self.docker.kill_container(&self.main.name, None).await?;
-        }
-        Ok(())
+        if self.main.kill_others().await? { Ok(()) } else { self.main.restart().await }
     }
 }

@@ -7,7 +7,7 @@ use bollard::Docker;
 use bollard::query_parameters::{ListContainersOptions, ListNetworksOptions, ListVolumesOptions, RemoveVolumeOptions};
 
 use super::container;
-use super::owner::{OWNER_LABEL, is_orphan};
+use super::owner::{OWNER_LABEL, is_orphan, remove_dead_locks};
 
 /// Says how many containers that was. Another process may be sweeping too, so a removal may fail.
 pub async fn sweep(docker: &Docker) -> Result<usize> {
@@ -34,5 +34,6 @@ pub async fn sweep(docker: &Docker) -> Result<usize> {
             let _ = docker.remove_volume(&found.name, None::<RemoveVolumeOptions>).await;
         }
     }
+    remove_dead_locks();
     Ok(removed)
 }

@@ -36,7 +36,7 @@ impl LocalBackend {
             let _ = self.bwrap.set(Pack::Bubblewrap.require()?.join("bin/bwrap"));
         }
         let mut command = Command::new(self.bwrap.get().context("bubblewrap was not found")?);
-        let size = (blueprint.limits.memory_mb << 20).to_string();
+        let size = (blueprint.limits.memory_mb.min(blueprint.limits.disk_mb) << 20).to_string();
         command
             .args(["--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-drop", "ALL"])
             .args(["--as-pid-1", "--new-session", "--hostname", "sandbox"])

@@ -16,7 +16,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
 use super::protocol::{self, Request};
-use crate::sandbox::{Exec, Output, Place, Process, Sandbox};
+use crate::sandbox::{Exec, Output, Place, Process, Sandbox, Wrecked};
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(600);
 
@@ -111,7 +111,12 @@ impl Sandbox for LocalSandbox {
         let mut process = self.ask(&Request::Unpack).await?;
         // If this fails, the reason is in the process's output.
         let _ = process.stdin.write_all(&tar).await;
-        process.finish(REQUEST_LIMIT).await?.check("unpacking").map(drop)
+        process
+            .finish(REQUEST_LIMIT)
+            .await?
+            .check("unpacking")
+            .map(drop)
+            .map_err(|error| Wrecked(error.to_string()).into())
     }
 
     async fn get(&self, path: &str) -> Result<BoxStream<'static, io::Result<Bytes>>> {

@@ -22,6 +22,7 @@ pub struct Environment {
     pub switches_network: bool,
     pub cpus: Option<f64>,
     pub memory_mb: Option<u64>,
+    pub storage_mb: Option<u64>,
     pub gpus: Option<Gpus>,
     pub start_timeout: Duration,
 }

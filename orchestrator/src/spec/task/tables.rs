@@ -34,7 +34,7 @@ impl Reader<'_> {
         if table.cpus.is_some_and(|cpus| !(cpus > 0.0 && cpus.is_finite())) {
             self.refuse(&format!("{key}.cpus"), "must be above 0", "raise it, or leave it out");
         }
-        let memory_mb = self.memory_mb(table, key);
+        let memory_mb = self.size_mb(&format!("{key}.memory"), table.memory.as_ref(), table.memory_mb);
         let mut image = match named {
             Some(name) => Image::named(name),
             None if folder.join("Dockerfile").is_file() => Image::Built(folder.to_owned()),
@@ -55,6 +55,9 @@ impl Reader<'_> {
             switches_network: false,
             cpus: table.cpus,
             memory_mb,
+            storage_mb: self
+                .size_mb(&format!("{key}.storage"), table.storage.as_ref(), table.storage_mb)
+                .filter(|mb| *mb > 0),
             gpus: table.gpus.filter(|count| *count > 0).map(|count| Gpus { count, types }),
             start_timeout: self.seconds(
                 &format!("{key}.build_timeout_sec"),
@@ -83,16 +86,18 @@ impl Reader<'_> {
         names.chain(table.env.clone()).chain(limits.map(|(name, value)| (name.to_owned(), value))).collect()
     }
 
-    fn memory_mb(&mut self, table: &EnvironmentTable, key: &str) -> Option<u64> {
-        let Some(text) = table.memory.as_ref().and_then(toml::Value::as_str) else { return table.memory_mb };
+    /// `key` is the older spelling, with a unit, of `KEY_mb`.
+    fn size_mb(&mut self, key: &str, older: Option<&toml::Value>, mb: Option<u64>) -> Option<u64> {
+        let Some(text) = older.and_then(toml::Value::as_str) else { return mb };
         let size = [('G', 1024.0), ('M', 1.0), ('K', 1.0 / 1024.0)].into_iter().find_map(|(suffix, scale)| {
             Some((text.trim().to_uppercase().strip_suffix(suffix)?.parse::<f64>().ok()? * scale) as u64)
         });
-        if size.is_none() || table.memory_mb.is_some_and(|mb| Some(mb) != size) {
+        if size.is_none() || mb.is_some_and(|mb| Some(mb) != size) {
+            let newer = format!("`{}_mb`", key.rsplit('.').next().unwrap_or(key));
             self.refuse(
-                &format!("{key}.memory"),
-                "is not a size such as \"2G\", or differs from `memory_mb`",
-                "keep `memory_mb` alone",
+                key,
+                &format!("is not a size such as \"2G\", or differs from {newer}"),
+                &format!("keep {newer} alone"),
             );
         }
         size

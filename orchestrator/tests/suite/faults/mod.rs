@@ -7,6 +7,7 @@ mod kills;
 mod night;
 mod streams;
 
+pub use night::least_lab;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 

@@ -166,8 +166,10 @@ impl Night {
             assert!(calm.get(key).is_none_or(|calm| calm == rewards), "{key} scored {rewards}");
         }
         let counted = self.lab.events(OUT, "trial_ended");
-        let counted: BTreeSet<_> = counted.iter().map(|trial| trial["key"].to_string()).collect();
-        assert!(!disturbed.is_empty() && self.outputs.len() <= counted.len(), "an agent's work was never counted");
+        let counted: BTreeSet<_> =
+            counted.iter().map(|trial| self.lab.path(OUT).join(trial["dir"].as_str().unwrap())).collect();
+        let missing = self.outputs.keys().find(|trial| !counted.contains(&PathBuf::from(trial)));
+        assert!(!disturbed.is_empty() && missing.is_none(), "{missing:?} is not in the journal");
 
         for lock in self.files("cache/leases").into_iter().chain([self.lab.path(OUT).join(".lock")]) {
             assert!(Lock::try_take(&lock).unwrap().is_some(), "{lock:?} is still held");

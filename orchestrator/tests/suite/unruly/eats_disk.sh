@@ -1,0 +1,2 @@
+head -c 100M /dev/zero > /tmp/large || exit
+sleep 600

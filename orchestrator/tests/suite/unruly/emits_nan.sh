@@ -1,0 +1,2 @@
+echo '{"reward": NaN, "care": 1}' > /app/answer.json
+exit

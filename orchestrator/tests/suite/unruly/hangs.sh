@@ -1,0 +1,2 @@
+trap "" TERM
+sleep 600

@@ -1,0 +1,2 @@
+truncate -s 2G /app/answer.json
+exit

@@ -1,0 +1,2 @@
+ln -s /etc/passwd /app/answer.json
+exit

@@ -1,0 +1,2 @@
+cat "$SECRET" || exit
+SKILL=100

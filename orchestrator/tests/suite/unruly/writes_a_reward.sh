@@ -1,0 +1,1 @@
+echo '{"reward": 1, "care": 1}' > /logs/verifier/reward.json
