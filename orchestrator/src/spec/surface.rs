@@ -68,7 +68,11 @@ impl FromStr for Surface {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (files, keys) = text.split_once('#').map_or((text, None), |(files, keys)| (files, Some(keys)));
-        let files = files.trim().trim_start_matches("./").trim_end_matches('/');
+        // What is left must read the same again, since the journal keeps it as text.
+        let mut files = files.trim_end_matches(|letter: char| letter == '/' || letter.is_whitespace()).trim_start();
+        while let Some(rest) = files.strip_prefix("./") {
+            files = rest.trim_start();
+        }
         if files.is_empty() || files.starts_with('/') || files.split('/').any(|part| part == "..") {
             return Err(format!("`{text}` must be a path inside agent_source"));
         }

@@ -14,7 +14,8 @@ use crate::support::Lab;
 
 const FILES: [&str; 7] = ["a", "ab", "a.md", "d/a", "d/e/a.md", "de/a", "d/é ü.md"];
 /// Each selector with the files that it covers, worked out from the docs and not by the matcher.
-const SELECTORS: [(&str, &[&str]); 9] = [
+const SELECTORS: [(&str, &[&str]); 10] = [
+    ("./ ./de / ", &["de/a"]),
     ("a", &["a"]),
     ("./a*", &["a", "ab", "a.md"]),
     ("*.md", &["a.md"]),
