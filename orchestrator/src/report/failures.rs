@@ -30,3 +30,23 @@ pub(super) fn failures(history: &History) -> Vec<Failure<'_>> {
     });
     commonest.collect()
 }
+
+#[derive(Serialize)]
+pub(super) struct Remark<'a> {
+    words: &'a str,
+    first: &'a Trial,
+    count: usize,
+}
+
+/// What each candidate did amiss without failing by it.
+pub(super) fn remarks(history: &History) -> Vec<Remark<'_>> {
+    let mut groups = BTreeMap::new();
+    for trial in history.trials() {
+        for words in &trial.result.remarks {
+            // Those that differ only in a count are one.
+            let kind = words.replace(|letter: char| letter.is_ascii_digit(), "");
+            groups.entry((trial.key.candidate, kind)).or_insert(Remark { words, first: trial, count: 0 }).count += 1;
+        }
+    }
+    groups.into_values().collect()
+}

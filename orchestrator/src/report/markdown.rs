@@ -8,7 +8,7 @@ use minijinja::{Value, context};
 use serde::Serialize;
 
 use super::changes::ShortDiff;
-use super::failures::failures;
+use super::failures::{failures, remarks};
 use super::lineage::Lineage;
 use super::tasks::TaskTable;
 use super::{Brief, NextStep, Summary, TrialRow, gallery, plots, templates};
@@ -80,6 +80,7 @@ pub fn write_reports(folder: &Folder, history: &History, standings: &Standings) 
         command => shlex::try_join(setup.command.iter().map(String::as_str))?,
         spent => Serde(spent.into_iter().collect::<Vec<_>>()),
         failures => Serde(failures(history)),
+        remarks => Serde(remarks(history)),
         diffs => Serde(ShortDiff::of_each(folder, standings)),
     };
     let page = templates()?.render_named_str("OPTIMIZATION.md", include_str!("templates/OPTIMIZATION.md"), page)?;

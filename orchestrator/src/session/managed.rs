@@ -11,7 +11,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{PORT, SessionEnd};
+use super::{KILLED, PORT, SessionEnd};
 use crate::sandbox::{Exec, Output, Pod, Transcript};
 use crate::spec::SessionSpec;
 
@@ -26,8 +26,6 @@ const LOADER: &str = include_str!("python/loader.py");
 const KILL_IF_STOPPED: &str = r#"while sleep 1 && read -r _ _ state _ < /proc/$$/stat; do
     [ "$state" = T ] && kill -9 $$
 done >/dev/null 2>&1 & exec "$@""#;
-/// The statuses of a process that got SIGKILL or SIGTERM. A crash gives neither.
-const KILLED: [i32; 2] = [137, 143];
 const START_LIMIT: Duration = Duration::from_secs(120);
 const DEFAULT_CALL_LIMIT_SEC: u32 = 90;
 

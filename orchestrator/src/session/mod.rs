@@ -12,3 +12,5 @@ pub use rpc::Rpc;
 
 /// Where freecad-mcp looks for FreeCAD. It has no setting for another port.
 pub const PORT: u16 = 9875;
+/// The statuses of a process that got SIGKILL or SIGTERM. A crash gives neither.
+const KILLED: [i32; 2] = [137, 143];

@@ -3,8 +3,8 @@
 mod act;
 mod artifacts;
 mod bench;
-mod desktop;
 mod conduct;
+mod desktop;
 mod difficulty;
 mod iou;
 mod job;

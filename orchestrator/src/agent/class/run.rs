@@ -73,14 +73,14 @@ pub async fn run(agent: &CommandAgent, occasion: &Occasion<'_>) -> Result<AgentE
     let mut log = Transcript::default();
     let environment = Environment { task: pod, own: &own, env: occasion.env(Default::default()) };
     let ending = attend(process, &environment, occasion.limit, &mut log).await?;
-    own.check_relay()?;
+    own.check_relay().await?;
     let timed_out = matches!(ending, Ending::TimedOut(_));
     if timed_out {
         pod.kill_processes().await?;
     }
     fs_err::write(occasion.logs.join("output.txt"), log.text())?;
     let failure = ending.failure().map(|failure| format!("{failure}: {}", log.last_lines(2)));
-    Ok(AgentEnd { failure, timed_out, trajectory: None })
+    Ok(AgentEnd { failure, timed_out, ..AgentEnd::default() })
 }
 
 /// As LiteLLM, and so Harbor's own agents, write it.

@@ -16,7 +16,7 @@ use super::log::Log;
 use super::protocol::{Reply, Request, picture_size};
 use crate::sandbox::toolbox::{DESKTOP_VARIABLE, Pack};
 use crate::sandbox::{Backend, Blueprint, Exec, Mount, Pod, Transcript};
-use crate::session::SessionEnd;
+use crate::session::{KILLED, SessionEnd};
 use crate::spec::{Action, Cue, DesktopSpec, Image, Problem, Witness};
 use crate::trace::{self, Trajectory};
 
@@ -195,6 +195,7 @@ impl Desktop {
             Some(status) if self.actions() == 0 => {
                 SessionEnd::Lost(format!("the desktop's app ended by itself, with status {status}"))
             }
+            Some(status) if KILLED.contains(&status) => SessionEnd::Struck("killed the desktop's app".into()),
             Some(status) => SessionEnd::KilledByAgent(format!("crashed the desktop's app, with status {status}")),
         })
     }
