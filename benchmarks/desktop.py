@@ -46,10 +46,11 @@ def main(trueup: str, screenshots: int = 100, resets: int = 5) -> None:
         settings = task / "task.toml"
         settings.write_text(settings.read_text().replace("python = false", "python = true"))
         shutil.copy(__file__, task / "environment/timer.py")
+        run = f"import runpy; runpy.run_path('timer.py')['time_import']({screenshots})"
         console = [
             "click: [104, 180]",
             "key: ctrl+shift+p",
-            f'type: "import timer; timer.time_import({screenshots})\\n"',
+            f'type: "{run}\\n"',
         ]
         drive(trueup, task, lab / "peer", console + ["wait: 0"] * (1 + screenshots // 10))
         rows = {

@@ -120,48 +120,32 @@ fn a_reset_brings_back_the_files_and_the_very_screen() {
     assert_eq!(std::fs::read_dir(lab.path("again/workdir")).unwrap().count(), 1);
 }
 
-/// The keys that open each dialog from which Python can be run or brought back, and its title.
-const DIALOGS: [(&str, &str); 4] = [
-    ("alt+m Down Return", "Execute Macro"),
-    ("alt+t Up Return", "Customize"),
-    ("alt+t Up Up Return", "Parameter Editor"),
-    ("ctrl+,", "Preferences"),
-];
-/// The steps that run each script.
-const SCRIPTS: [(&str, &str); 4] = [
-    (
-        "panel.py",
-        "key: alt+v Up Up Up Up Right p\nkey: Escape Escape Escape\nclick: [600, 740]\ntype: \"import panel\\n\"",
-    ),
-    ("sent.py", "click: [104, 180]\nkey: ctrl+shift+p\ntype: \"import sent\\n\""),
-    ("opened.FCMacro", "key: ctrl+o\nwindow: Open\ntype: \"opened.FCMacro\\n\"\nkey: ctrl+F6"),
-    ("imported.py", "key: ctrl+i\nwindow: Import\ntype: \"imported.py\\n\"\nkey: ctrl+F6"),
-];
-
 /// The same input, twice: the task that leaves Python open shows that each way is real.
 #[test]
 fn the_ways_to_python_stay_closed() {
+    const DIALOGS: [&str; 4] = ["Execute Macro", "Customize", "Parameter Editor", "Preferences"];
+    const SCRIPTS: [&str; 4] = ["panel.py", "sent.py", "opened.FCMacro", "imported.py"];
     let Some(_) = freecad() else { return };
     let (lab, task) = (lab(), "datasets/freecad-gui/train/plate-hole");
-    // Another workbench builds all menus anew.
-    let mut steps = "click: [358, 38]\nkey: Up Return\n".to_owned();
-    steps.extend(DIALOGS.map(|(keys, title)| format!("key: {keys}\nwindow: {title}\nkey: Escape\n")));
-    for (script, run) in SCRIPTS {
+    let steps = repository().join("orchestrator/tests/suite/desktop_files/ways_to_python.yaml");
+    let steps = std::fs::read_to_string(steps).unwrap();
+    for script in SCRIPTS {
         lab.write(&format!("{task}/environment/{script}"), &format!("open('/app/{script}.ran', 'w').close()\n"));
-        steps += &format!("{run}\n");
     }
-    // The app must still be there, and take input.
-    steps += "key: ctrl+o\nwindow: Open\n";
-    let ran = |output: &str| SCRIPTS.map(|(script, _)| lab.path(&format!("{output}/workdir/{script}.ran")).exists());
+    let ran = |output: &str| SCRIPTS.map(|script| lab.path(&format!("{output}/workdir/{script}.ran")).exists());
 
     let closed = drive(&lab, "--sandbox local -o closed", &steps).exits(1);
-    let refused: Vec<_> = closed.stdout.lines().filter(|line| line.contains("Error")).collect();
-    assert_eq!(refused.len(), DIALOGS.len(), "{refused:?}");
-    assert!(refused.iter().zip(DIALOGS).all(|(line, (_, title))| line.ends_with(&format!("not `{title}`"))));
+    let refused =
+        closed.stdout.lines().filter(|line| line.contains("Error")).filter_map(|line| line.rsplit('`').nth(1));
+    assert_eq!(refused.collect::<Vec<_>>(), DIALOGS, "{}", closed.stdout);
     assert_eq!(ran("closed"), [false; 4]);
     assert_eq!(lab.read("closed/session.txt").matches("'PermissionError'>: scripts cannot be opened").count(), 2);
 
     lab.edit(&format!("{task}/task.toml"), "python = false", "python = true");
-    drive(&lab, "--sandbox local -o open", &steps).exits(0);
+    lab.write(&format!("{task}/environment/guards.py"), include_str!("desktop_files/behind_the_guards.py"));
+    let behind = "key: Escape\nclick: [900, 740]\nkey: ctrl+End\ntype: \"exec(open('guards.py').read())\\n\"";
+    drive(&lab, "--sandbox local -o open", &(steps + behind)).exits(0);
     assert_eq!(ran("open"), [true; 4]);
+    let refused = lab.read("open/workdir/refused.txt");
+    assert_eq!(refused, "scripts cannot be run in this task\nprograms cannot be started in this task\n");
 }

@@ -140,7 +140,7 @@ fn openais_computer_reaches_the_app() {
     let Some(_) = freecad() else { return };
     let batches = [
         json!([{"type": "screenshot"}]),
-        json!([{"type": "click", "button": "wheel", "x": 10, "y": 20, "keys": ["SHIFT"]}, {"type": "double_click", "x": 50, "y": 20}]),
+        json!([{"type": "click", "button": "wheel", "x": 10, "y": 20, "keys": ["SHIFT"]}, {"type": "double_click", "x": 50, "y": 20, "keys": null}]),
         json!([{"type": "drag", "path": [{"x": 5, "y": 50}, {"x": 9, "y": 60}, {"x": 90, "y": 70}]}, {"type": "move", "x": 1, "y": 1}]),
         json!([{"type": "scroll", "x": 7, "y": 8, "scroll_x": 0, "scroll_y": -200}, {"type": "type", "text": "\n"}, {"type": "wait"}]),
         json!([{"type": "keypress", "keys": ["CTRL", "A"]}, {"type": "keypress", "keys": ["ARROWLEFT"]}, {"type": "move", "x": -1, "y": 1}, {"type": "type", "text": "never"}]),

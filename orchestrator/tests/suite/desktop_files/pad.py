@@ -7,6 +7,7 @@ import tkinter
 window = tkinter.Tk()
 window.title("Note pad")
 log = open("events.jsonl", "a", buffering=1)  # noqa: SIM115 - open for as long as the app runs
+press_times = set()
 
 
 def note(*event):
@@ -18,6 +19,9 @@ def held(event):
 
 
 def pressed(event):
+    if event.time in press_times:
+        note("Qt would miss a double click, as two presses share a millisecond")
+    press_times.add(event.time)
     note("press", event.num, event.x_root, event.y_root, held(event))
     window.configure(background=f"#{event.x_root % 256:02x}{event.y_root % 256:02x}00")
 

@@ -3,7 +3,8 @@ steps:
   - click: [448, 77] # Primitive
   - click: [1060, 255]
   - type: "cy\n\t$radius"
-  - click: {at: [1140, 597], count: 3} # Position, then a rotation about X
+  - click: [1140, 597] # Position, then a rotation about X
+  - key: ctrl+a
   - type: "$x\t50\t$z\t\t1\t\t0\t$tilt"
   - click: [1034, 173] # Create
   - click: [1120, 173] # Close

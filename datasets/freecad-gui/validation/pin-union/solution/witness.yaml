@@ -3,7 +3,8 @@ steps:
   - click: [98, 198] # Pin
   - key: alt+e
   - key: l # Placement
-  - click: {at: [970, 241], count: 3}
+  - click: [970, 241]
+  - key: ctrl+a
   - type: "$x\t20\t$z"
   - click: [985, 747] # OK
   - click: [102, 180] # Block

@@ -32,6 +32,9 @@ impl Server {
             .args(["-screen", "0", &format!("{width}x{height}x24"), "-dpi", "96", "-displayfd", "1"])
             // No key repeats by itself, however late its release comes, and the screen never blanks.
             .args(["-nolisten", "tcp", "-noreset", "-r", "-s", "0"])
+            // Its usual folder is a link, which the installer may have left out for a folder of the same name.
+            .arg("-xkbdir")
+            .arg(pack.join("share/xkeyboard-config-2"))
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .spawn()

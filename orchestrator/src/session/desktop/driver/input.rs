@@ -16,6 +16,8 @@ use crate::spec::action::Button;
 const MAX_LETTERS: usize = 10_000;
 /// Toolkits join two clicks that are nearer than this, in time and in pixels, into a double click.
 const DOUBLE_CLICK: (Duration, u16) = (Duration::from_millis(550), 10);
+/// The server waits this long before each press. Qt sees no double click in two that have the same millisecond.
+const CLICK_DELAY_MS: u32 = 5;
 /// A drag passes through points between those given, as many apps start one only after some movement.
 const DRAG_STEPS: i32 = 4;
 
@@ -52,7 +54,7 @@ impl Driver {
     }
 
     pub fn click(&mut self, button: u8) -> Result<()> {
-        self.send(xproto::BUTTON_PRESS_EVENT, button)?;
+        self.x.xtest_fake_input(xproto::BUTTON_PRESS_EVENT, button, CLICK_DELAY_MS, self.root, 0, 0, 0)?;
         self.release(button)
     }
 
