@@ -16,7 +16,7 @@ use crate::spec::{CandidateId, Problem, Profile};
 
 /// Any other seed gives other trials. A fixed one means that verifying again resumes, and cannot fish for a win.
 const SEED_STEP: u64 = 1_000_003;
-const NOT_PATHS: [&str; 2] = ["--insight-id", "--seed"];
+const NOT_PATHS: [&str; 3] = ["--insight-id", "--sandbox", "--seed"];
 
 #[derive(Parser)]
 struct Words {
@@ -44,7 +44,7 @@ impl<'a> Rerun<'a> {
             let cause = format!("was started by a command that this trueup cannot read: {}", error.kind());
             Problem::new(cause, format!("use trueup {} or later", setup.trueup)).in_file(&folder.0)
         })?;
-        Ok(Self { folder, history, args })
+        Ok(Self { folder, history, args: args.with_overrides() })
     }
 
     pub fn subject(&self) -> Result<Subject> {

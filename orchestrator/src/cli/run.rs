@@ -13,7 +13,7 @@ use crate::candidate::sha256;
 use crate::experiment::{Experiment, Launch, claim, standings};
 use crate::journal::{self, Folder, History, Status};
 use crate::report::{References, Summary, headline, write_reports};
-use crate::spec::{CandidateId, Problem, Source};
+use crate::spec::{CandidateId, Overrides, Problem, Source};
 
 /// Runs an experiment, or resumes one
 #[derive(clap::Args)]
@@ -29,6 +29,16 @@ pub struct Args {
     /// Print result.json
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+impl Args {
+    /// Hands the flags that stand in for the profile's keys to what reads the profile.
+    pub fn with_overrides(mut self) -> Self {
+        self.experiment.profile.overrides = self.overrides.clone();
+        self
+    }
 }
 
 #[derive(clap::Args)]
@@ -47,6 +57,7 @@ pub struct ExperimentArgs {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
+    let args = args.with_overrides();
     let (experiment, status) =
         match conduct(&args.experiment, Job::Search((!args.no_insight).then_some(&args.insight))).await? {
             Ok(conducted) => conducted,

@@ -16,7 +16,7 @@ class Worker(BaseAgent):
         return "1"
 
     async def setup(self, environment):
-        await environment.upload_dir(Path(__file__).parent / "kit", "/opt/kit")
+        await environment.upload_dir(Path(__file__).parents[1] / "kit", "/opt/kit")
 
     async def run(self, instruction, environment, context):
         print("what it prints is no call")

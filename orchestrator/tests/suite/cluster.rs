@@ -37,6 +37,12 @@ fn the_tests_that_need_a_cluster_pass_on_one() {
     std::fs::create_dir(&tools).unwrap();
     std::os::unix::fs::symlink(conda(&CONDA), tools.join("conda")).unwrap();
     std::os::unix::fs::symlink(debian, tools.join("debian")).unwrap();
+    // The run that the cluster's is compared with. bubblewrap cannot start in there.
+    let local = crate::kubernetes::experiment();
+    local.run();
+    for file in ["journal.jsonl", "result.json"] {
+        std::fs::copy(local.path("out").join(file), state.path().join(file)).unwrap();
+    }
     let mut node = Command::new("bash");
     node.arg(repository().join("orchestrator/tests/cluster/node.sh"))
         .arg(tools)
@@ -50,7 +56,7 @@ fn the_tests_that_need_a_cluster_pass_on_one() {
     println!("{said}");
 }
 
-fn state() -> PathBuf {
+pub fn state() -> PathBuf {
     std::env::var_os(STATE_VARIABLE).expect("cluster::the_tests_that_need_a_cluster_pass_on_one runs this test").into()
 }
 

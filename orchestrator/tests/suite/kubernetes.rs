@@ -10,7 +10,7 @@ use trueup::sandbox::toolbox::Host;
 use trueup::sandbox::{Blueprint, Ending, Exec, Mount, Pod, find_backend};
 use trueup::spec::{Image, SandboxKind};
 
-use crate::cluster::{Space, TASK_IMAGE, contract_spec};
+use crate::cluster::{Space, TASK_IMAGE, contract_spec, state};
 use crate::scripted::{KEY, Reply, Scripted};
 use crate::support::{Lab, PROGRAM, Ran, candidate, wait_until};
 use crate::tools::succeed;
@@ -18,6 +18,15 @@ use crate::tools::succeed;
 const EVAL: &str = "eval train/a --agent . --json --yes -o out";
 const LIMIT: Duration = Duration::from_secs(120);
 const WAITS: &str = "touch /tmp/working; until [ -e /tmp/go ]; do sleep 0.2; done\n";
+
+/// One candidate wins, if its proposer is confined, and one fails the audit.
+pub fn experiment() -> Lab {
+    let lab = Lab::new();
+    ["train/b", "validation/e"].iter().for_each(|task| std::fs::remove_dir_all(lab.path(task)).unwrap());
+    let confined = "! type trueup && ! touch /evidence/new && ! ls /var/run/secrets";
+    lab.propose_each(&[&format!("{confined} && echo SKILL=70 >> settings.env"), "echo exit >> run.sh"]);
+    lab
+}
 
 fn lab_in(space: &Space) -> Lab {
     let lab = Lab::new();
@@ -81,11 +90,11 @@ mod on_cluster {
     #[test]
     #[ignore = "runs inside the test cluster"]
     fn an_experiment_has_the_same_journal_and_verdicts_as_on_one_machine() {
-        let (space, lab) = (Space::new("experiment"), Lab::new());
-        ["train/b", "validation/e"].iter().for_each(|task| std::fs::remove_dir_all(lab.path(task)).unwrap());
-        let confined = "! type trueup && ! touch /evidence/new && ! ls /var/run/secrets";
-        lab.propose_each(&[&format!("{confined} && echo SKILL=70 >> settings.env"), "echo >> run.sh"]);
-        let local = lab.run();
+        let (space, lab) = (Space::new("experiment"), experiment());
+        for file in ["journal.jsonl", "result.json"] {
+            lab.write(&format!("out/{file}"), &std::fs::read_to_string(state().join(file)).unwrap());
+        }
+        let local: Value = serde_json::from_str(&lab.read("out/result.json")).unwrap();
         space.adopt(&lab);
         let remote = space.trueup(&lab, "run --yes --json -o remote").exits(0).json();
 
@@ -132,7 +141,7 @@ print(dict(os.environ))
 "#,
         );
         lab.edit("train/a/task.toml", "/app/answer.json", "/app/Part.FCStd");
-        let measure = "v = App.openDocument('/app/Part.FCStd').Box.Shape.Volume; open('/logs/verifier/reward.txt', 'w').write(str(round(v) / 1000))";
+        let measure = "v = App.openDocument('/app/Part.FCStd').Box.Shape.Volume; __import__('pathlib').Path('/logs/verifier/reward.txt').write_text(str(round(v) / 1000))";
         lab.write("train/a/tests/test.sh", &format!("freecadcmd -c \"{measure}\"\n"));
         let result = space.trueup(&lab, EVAL).exits(0).json();
         assert_eq!(
@@ -153,12 +162,12 @@ print(dict(os.environ))
         lab.edit(
             "train/a/task.toml",
             "[verifier]",
-            "cpus = 0.1\nmemory_mb = 300\nenv = {TOKEN = \"not-for-the-api\"}\n[verifier]",
+            "cpus = 0.1\nmemory_mb = 300\nstorage_mb = 200\nenv = {TOKEN = \"not-for-the-api\"}\n[verifier]",
         );
         let eval = space.command(&lab, EVAL).spawn().unwrap();
 
         let pod = working_pod(&space);
-        let wanted = json!({"cpu": "100m", "memory": "300Mi"});
+        let wanted = json!({"cpu": "100m", "memory": "300Mi", "ephemeral-storage": "200Mi"});
         assert_eq!(pod["spec"]["containers"][0]["resources"], json!({"limits": wanted, "requests": wanted}));
         assert_eq!(pod["metadata"]["labels"]["trueup/network"], "none");
         assert!(!pod.to_string().contains("not-for-the-api") && !pod.to_string().contains("serviceaccount"), "{pod}");
@@ -173,6 +182,17 @@ print(dict(os.environ))
         let [(first, reason), (second, _)] = &attempts(&lab)[..] else { panic!("{:?}", attempts(&lab)) };
         assert_eq!((first.as_str(), second.as_str()), ("harness_failed", "scored"));
         assert!(reason.contains("the pod was evicted"), "{reason}");
+    }
+
+    #[test]
+    #[ignore = "runs inside the test cluster"]
+    fn an_eviction_for_filling_its_own_disk_is_the_agents_failure() {
+        let space = Space::new("disk");
+        let lab = lab_in(&space);
+        lab.write("agent/run.sh", "head -c 40000000 /dev/zero > /large; sleep 600");
+        lab.edit("train/a/task.toml", "[verifier]", "storage_mb = 20\n[verifier]");
+        let trial = &space.trueup(&lab, EVAL).exits(0).json()["trials"][0];
+        assert!(trial["outcome"] == "agent_failed" && trial["reason"].to_string().contains("was killed"), "{trial}");
     }
 
     #[test]

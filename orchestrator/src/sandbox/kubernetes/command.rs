@@ -31,7 +31,7 @@ pub async fn spawn(job: &Arc<Job>, container: &'static str, workdir: &str, exec:
 
     let Process { mut stdin, output: mut raw } = match job.exec(container, RUN).await {
         Ok(process) => process,
-        Err(_) if job.health(container).await? == Health::OutOfMemory => return Ok(killed()),
+        Err(_) if job.health(container).await? == Health::OverLimit => return Ok(killed()),
         Err(error) => return Err(error),
     };
     // If this fails, the reason is in the output.
@@ -80,13 +80,13 @@ async fn forward(raw: &mut Outputs, marker: &str, sender: &Sender) -> Result<i32
     }
 }
 
-/// A pod that is taken away kills its commands, and that is no result of theirs. Running out of memory is.
+/// A pod that is taken away kills its commands, and that is no result of theirs. Passing a limit is.
 async fn confirm(ended: Result<i32>, job: &Weak<Job>, container: &'static str, user: &str) -> Result<i32> {
     match ended {
         Ok(NO_SUCH_USER) => anyhow::bail!("cannot run as `{user}`: the image needs that user, and GNU chroot"),
         Ok(..128) => ended,
         _ => match job.upgrade().context("the sandbox was removed")?.health(container).await? {
-            Health::OutOfMemory => Ok(KILLED),
+            Health::OverLimit => Ok(KILLED),
             Health::Sound => ended,
         },
     }

@@ -30,14 +30,14 @@ pub struct Job {
     pub pod: Pod,
     cluster: Arc<Cluster>,
     claim: Claim,
-    out_of_memory: Mutex<BTreeSet<&'static str>>,
+    over_limit: Mutex<BTreeSet<&'static str>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Health {
     Sound,
-    /// With cgroup v2 that ends the whole container, and its files go with it.
-    OutOfMemory,
+    /// On memory or disk. The whole container has ended, and its files have gone with it.
+    OverLimit,
 }
 
 /// Deletes the Job when dropped.
@@ -55,12 +55,11 @@ impl Job {
         let job = outline.job(&cluster.spec, &name, &owner.id)?;
         let claim = Claim { cluster: cluster.clone(), name, ended: CancellationToken::new() };
         // A task of its own: if the caller gives up, the removal still comes after the creation.
-        let creating = cluster.removals.spawn(async move {
-            answer(claim.cluster.api::<batch::Job>().create(&PostParams::default(), &job)).await.map(|_| claim)
-        });
+        let creating =
+            cluster.removals.spawn(async move { answer(create(claim.cluster.api(), &job)).await.map(|()| claim) });
         let claim = creating.await?.context("the cluster does not create a Job")?;
         let pod = running_pod(cluster, &claim.name).await?;
-        let job = Self { pod, cluster: cluster.clone(), claim, out_of_memory: Mutex::default() };
+        let job = Self { pod, cluster: cluster.clone(), claim, over_limit: Mutex::default() };
         futures::future::try_join_all(outline.names().map(|name| job.tether(name))).await?;
         let ended = job.claim.ended.clone();
         tokio::spawn(ended.clone().run_until_cancelled_owned(guard(cluster.api(), job.pod.name_any(), ended)));
@@ -94,29 +93,42 @@ impl Job {
 
     /// Fails, with the reason, if the container is gone through no fault of what ran in it.
     pub async fn health(&self, container: &'static str) -> Result<Health> {
-        let known = || self.out_of_memory.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.over_limit.lock().unwrap_or_else(PoisonError::into_inner);
         if known().contains(container) {
-            return Ok(Health::OutOfMemory);
+            return Ok(Health::OverLimit);
         }
         let tried = async { self.exec(container, ":").await?.finish(SHORT_LIMIT).await }.await;
         let answers = tried.is_ok_and(|finished| finished.ending == Ending::Exited(0));
         let (pods, began) = (self.cluster.api::<Pod>(), tokio::time::Instant::now());
         while began.elapsed() < REPORT_LIMIT {
             let pod = answer(pods.get_opt(&self.pod.name_any())).await?.context(status::DELETED)?;
+            if status::is_over_limit(&pod, container) {
+                known().insert(container);
+                return Ok(Health::OverLimit);
+            }
             if let Some(loss) = status::loss(&pod) {
                 anyhow::bail!(loss);
             }
-            match status::end_of(&pod, container).as_deref() {
-                Some("OOMKilled") => {
-                    known().insert(container);
-                    return Ok(Health::OutOfMemory);
-                }
+            match status::end_of(&pod, container) {
                 Some(reason) => anyhow::bail!("the container `{container}` ended ({reason})"),
                 None if answers => return Ok(Health::Sound),
                 None => tokio::time::sleep(Duration::from_millis(500)).await,
             }
         }
         anyhow::bail!("the container `{container}` does not answer")
+    }
+}
+
+/// Creations that overlap conflict over a quota on Jobs. One that exists already is ours, from a request that was repeated.
+async fn create(jobs: Api<batch::Job>, job: &batch::Job) -> kube::Result<()> {
+    loop {
+        match jobs.create(&PostParams::default(), job).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => return Ok(()),
+            Err(kube::Error::Api(status)) if status.is_conflict() => {
+                tokio::time::sleep(Duration::from_millis(300)).await
+            }
+            created => return created.map(drop),
+        }
     }
 }
 

@@ -24,6 +24,7 @@ const KEEP_ALIVE: &str = include_str!("shell/keep_alive.sh");
 const COPY_WORKDIR: &str = r#"[ ! -d "$1" ] || cp -a -- "$1/." /trueup-workdir/"#;
 /// A finished Job whose `trueup` has died is removed by the cluster after this long.
 const EXPIRY_SEC: u32 = 300;
+const USUAL_DISK_REQUEST_MB: u64 = 64;
 const HELPER_CPUS: f64 = 0.05;
 const HELPER_MEMORY_MB: u64 = 64;
 
@@ -71,7 +72,7 @@ fn memory(megabytes: u64) -> String {
     format!("{megabytes}Mi")
 }
 
-/// A figure that the task names is reserved in full. The default limit on memory is only a ceiling.
+/// A figure that the task names is reserved in full. A default limit is only a ceiling.
 fn resources(spec: &ClusterSpec, limits: Limits) -> Value {
     let named = limits.memory_mb != Limits::default().memory_mb;
     let reserved = if named { limits.memory_mb } else { limits.memory_mb.min(spec.request_memory_mb.get().into()) };
@@ -79,10 +80,17 @@ fn resources(spec: &ClusterSpec, limits: Limits) -> Value {
         "requests": {"cpu": cpus(limits.cpus.unwrap_or(spec.request_cpus)), "memory": memory(reserved)},
         "limits": {"memory": memory(limits.memory_mb)},
     });
+    limit_disk(&mut resources, limits.disk_mb);
     if let Some(count) = limits.cpus {
         resources["limits"]["cpu"] = cpus(count).into();
     }
     resources
+}
+
+fn limit_disk(resources: &mut Value, disk_mb: u64) {
+    let reserved = if disk_mb == Limits::default().disk_mb { USUAL_DISK_REQUEST_MB } else { disk_mb };
+    resources["requests"]["ephemeral-storage"] = memory(reserved).into();
+    resources["limits"]["ephemeral-storage"] = memory(disk_mb).into();
 }
 
 impl Outline {
@@ -135,11 +143,14 @@ impl Outline {
             containers.push(working(SIDECAR, toolbox, shared));
             // One that is there only for the relay stays idle, and need not hold a share of the node.
             if *sidecar == (Image::Toolbox { freecad: false }) {
-                containers[1]["resources"]["requests"] = json!({"cpu": "1m", "memory": "8Mi"});
+                containers[1]["resources"]["requests"] =
+                    json!({"cpu": "1m", "memory": "8Mi", "ephemeral-storage": "1Mi"});
             }
         }
         if blueprint.sidecar.is_some() || !loaded.is_empty() {
             let mut helper = container(spec, HELPER, toolbox, "/");
+            // The volumes count against the sum of the limits, and the mounts are not the agent's doing.
+            limit_disk(&mut helper["resources"], Limits::default().disk_mb);
             helper["volumeMounts"] = loaded.into();
             containers.push(helper);
         }

@@ -66,9 +66,9 @@ impl KubernetesSandbox {
             finished = Process { stdin: Box::pin(tokio::io::sink()), output }.finish(TRANSFER_LIMIT) => finished?,
             never = sending => never,
         };
-        // The next command reports a container that ran out of memory, as the fault of what ran there.
+        // The next command reports a container that passed a limit, as the fault of what ran there.
         let spent = container == MAIN && finished.ending == Ending::Exited(command::KILLED);
-        if spent && self.job.health(MAIN).await? == Health::OutOfMemory {
+        if spent && self.job.health(MAIN).await? == Health::OverLimit {
             return Ok(());
         }
         finished.check("unpacking").map(drop)
@@ -111,7 +111,7 @@ impl Sandbox for KubernetesSandbox {
                         Ok(Some(bytes))
                     }
                     Output::Exit(128..) if began => Err(io::Error::other("tar was killed while it was sending files")),
-                    // What tar could not read, or a container that ran out of memory, is the doing of what ran there.
+                    // What tar could not read, or a container that passed a limit, is the doing of what ran there.
                     Output::Stderr(_) | Output::Exit(_) => Ok(None),
                 })
             })

@@ -5,6 +5,8 @@ use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod,
 /// Reasons for waiting that more waiting does not cure.
 const HOPELESS: [&str; 4] = ["InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError", "ImagePullBackOff"];
 
+const OVER_DISK: [&str; 2] = ["ephemeral local storage usage exceeds", "exceeded its local ephemeral storage limit"];
+
 pub enum Progress {
     Running,
     /// No node has room for it.
@@ -43,6 +45,12 @@ pub fn container<'a>(pod: &'a Pod, name: &str) -> Option<&'a ContainerStatus> {
 /// Why a container has ended, such as `OOMKilled`.
 pub fn end_of(pod: &Pod, name: &str) -> Option<String> {
     Some(termination(container(pod, name)?)?.reason.clone().unwrap_or_default())
+}
+
+/// Whether a container passed its own limit on memory, or the pod its own on disk. A node that runs short words it otherwise.
+pub fn is_over_limit(pod: &Pod, name: &str) -> bool {
+    let message = pod.status.as_ref().and_then(|status| status.message.as_deref()).unwrap_or_default();
+    OVER_DISK.iter().any(|words| message.contains(words)) || end_of(pod, name).is_some_and(|end| end == "OOMKilled")
 }
 
 /// How the cluster has taken the pod away, if it has.
