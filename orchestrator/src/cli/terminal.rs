@@ -73,7 +73,8 @@ pub fn confirm(question: &str, yes: bool) -> Result<bool> {
 }
 
 pub fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    // In a build that is not optimised, a trial of the built-in agent needs more than tokio's 2 MiB.
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build()?;
     let exit = runtime.block_on(command);
     runtime.shutdown_background();
     exit
