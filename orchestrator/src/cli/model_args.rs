@@ -68,8 +68,10 @@ impl ModelArgs {
 
 fn prices(text: &str) -> Result<Prices> {
     match text.split(',').map(|price| price.trim().parse()).collect::<Result<Vec<f64>, _>>()?[..] {
-        [input, output] => Ok(Prices { input, output, cached_input: None, cache_write: None }),
-        [input, output, cached] => Ok(Prices { input, output, cached_input: Some(cached), cache_write: None }),
+        [input, output] => Ok(Prices { input, output, cached_input: None, cache_write: None, cache_write_long: None }),
+        [input, output, cached] => {
+            Ok(Prices { input, output, cached_input: Some(cached), cache_write: None, cache_write_long: None })
+        }
         _ => anyhow::bail!("give two or three prices, such as 3,15,0.3"),
     }
 }

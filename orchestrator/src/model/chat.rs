@@ -4,13 +4,14 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result};
 use genai::adapter::AdapterKind;
-use genai::chat::{CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatResponse, JsonSpec};
+use genai::chat::{ChatMessage, ChatOptions, ChatRequest, ChatResponse, JsonSpec, StopReason};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
+use super::adapt::adapt;
 use super::forward::TAG_HEADER;
 use super::transcript::model_step;
 use super::wire::Reply;
@@ -72,9 +73,16 @@ impl Chat {
         mut heard: impl FnMut(Step),
     ) -> Result<T> {
         let options = self.options.clone().with_response_format(JsonSpec::new("answer", schema.clone()));
-        let (chat, mut fault) = (Self { options, ..self.clone() }, String::new());
+        let (mut chat, mut fault) = (Self { options, ..self.clone() }, String::new());
         for _ in 0..=REPAIRS {
-            let step = chat.send(request.clone()).await?.step;
+            let mut answer = chat.send(request.clone()).await;
+            // Each provider enforces only some schemas, and some none. Every model can read one.
+            let is_refused = answer.as_ref().is_err_and(|error| error.is::<Refused>() && !error.is::<Unreadable>());
+            if is_refused && chat.options.response_format.take().is_some() {
+                request.messages.push(ChatMessage::user(format!("Answer with JSON alone, in this schema:\n{schema}")));
+                answer = chat.send(request.clone()).await;
+            }
+            let step = answer?.step;
             let text = step.message.text();
             heard(step);
             fault = match super::schema::read(&text, schema) {
@@ -96,19 +104,15 @@ impl Chat {
             Wire::Responses => AdapterKind::OpenAIResp,
             Wire::Messages => AdapterKind::Anthropic,
         };
-        // Anthropic caches only what is marked, and a tool loop sends everything again at each turn.
-        if let Some(last) =
-            request.messages.last_mut().filter(|_| kind == AdapterKind::Anthropic && request.tools.is_some())
-        {
-            last.options = Some(CacheControl::Ephemeral.into());
-        }
+        let mut options = self.options.clone();
+        let name = adapt(provider, &mut request, &mut options);
         let target = ServiceTarget {
             endpoint: Endpoint::from_owned(format!("http://{}/v1/", self.address().await?)),
             auth: AuthData::from_single(&meter.token),
-            model: ModelIden::new(kind, &provider.spec.model),
+            model: ModelIden::new(kind, name),
         };
         let tag = uuid::Uuid::new_v4().to_string();
-        let options = self.options.clone().with_extra_headers([(TAG_HEADER.to_owned(), tag.clone())]);
+        let options = options.with_extra_headers([(TAG_HEADER.to_owned(), tag.clone())]);
         let build = async || anyhow::Ok(genai::Client::builder().with_reqwest(loopback_client()?).build()?);
         let client = meter.gateway.own_client.get_or_try_init(build).await?;
         let answered = client.exec_chat(target, request, Some(&options)).await;
@@ -124,6 +128,11 @@ impl Chat {
         let mut step = model_step(&call, &response.texts().join("\n"));
         step.reasoning_content = response.reasoning_content.clone().filter(|text| !text.is_empty());
         let calls = response.tool_calls().into_iter();
+        // Anthropic makes whole JSON of the arguments that came before the cut.
+        if calls.len() > 0 && matches!(response.stop_reason, Some(StopReason::MaxTokens(_))) {
+            let cause = Refused("it met its limit of tokens within a tool call".into());
+            return Err(anyhow::Error::from(Unreadable(Box::new(step))).context(cause));
+        }
         step.tool_calls =
             calls.map(|call| ToolCall::new(&call.call_id, &call.fn_name, call.fn_arguments.clone())).collect();
         Ok(Answer { response, step })

@@ -15,9 +15,33 @@ const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(300);
 /// About 90 seconds for a provider that is known to work, and 7 for one that may be a slip in the profile.
 const RETRIES: u32 = 8;
 const RETRIES_UNPROVEN: u32 = 4;
-/// How providers that do not use 401 and 402 say that a key is bad or has no credit.
-const KEY_MESSAGES: [&str; 4] =
-    ["API key not valid", "Please pass a valid API key", "Incorrect API key", "Your credit balance is too low"];
+/// Parts of the types and codes by which providers say that a key is bad or has no credit, whatever the status.
+const ACCOUNT_KINDS: [&str; 9] = [
+    "authentication_error",
+    "billing",
+    "credit_balance",
+    "insufficient_quota",
+    "invalid_api_key",
+    "ip_not_",
+    "organization_on_hold",
+    "spend_limit",
+    "usage_limit",
+];
+/// How their messages start where they have no such code.
+const ACCOUNT_MESSAGES: [&str; 8] = [
+    "API key expired",
+    "API key not valid",
+    "Incorrect API key",
+    "Key limit exceeded",
+    "Please pass a valid API key",
+    "This organization has been disabled",
+    "You have reached your specified",
+    "Your credit balance is too low",
+];
+/// Parts of the types and codes that blame the request, for an error that has no status.
+const REQUEST_KINDS: [&str; 6] = ["content_", "context", "image", "invalid", "policy", "too_large"];
+/// What tells a 403 for the request's content from one for the account.
+const CONTENT_WORDS: [&str; 5] = ["flagged", "guardrail", "media_urls", "moderation", "policy_violation"];
 
 /// A failure of the provider's, which may pass.
 pub struct Setback {
@@ -50,44 +74,51 @@ pub fn judge(
     provider: &Provider,
     status: StatusCode,
     headers: &HeaderMap,
-    body: &Value,
-    text: &str,
+    error: &Value,
 ) -> Result<Option<Setback>, Fault> {
-    let error = body.get(0).unwrap_or(body).get("error").cloned().unwrap_or_else(|| text.into());
-    let (said, code) = (message(&error), status.as_u16());
+    // An error that came with a status of success, as in a stream, may name the status that it stands for.
+    let named = error["code"].as_u64().filter(|code| status.is_success() && (400..600).contains(code));
+    let (said, code) = (message(error), named.unwrap_or(status.as_u16().into()));
+    let kinds = [&error["type"], &error["code"], &error["details"]["error_code"]];
+    let kinds = kinds.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ");
+    let is_of = |parts: &[&str]| parts.iter().any(|part| kinds.contains(part));
+    if code == 403 && (is_of(&CONTENT_WORDS) || CONTENT_WORDS.iter().any(|word| said.contains(word))) {
+        return Ok(None);
+    }
     let is_unproven = !provider.has_answered.load(Ordering::Relaxed);
     let reject = |what: &str, hint: String| {
         let cause = format!("the provider of the model `{}` {what} (HTTP {code}): {said}", provider.id);
         Err(Fault::Rejected(Problem::new(cause, hint)))
     };
-    let names_key = error["code"] == "insufficient_quota" || KEY_MESSAGES.iter().any(|start| said.starts_with(start));
-    if matches!(code, 401 | 402) || names_key || (code == 403 && is_unproven) {
+    let asked_pause = asked_pause(headers);
+    let names_account = is_of(&ACCOUNT_KINDS) || ACCOUNT_MESSAGES.iter().any(|start| said.starts_with(start));
+    // OpenRouter gives 402 with a pause while calls under way hold the credit.
+    if code == 401 || (code == 402 && asked_pause.is_none()) || names_account || (code == 403 && is_unproven) {
         let hint = match provider.spec.key_variable() {
             Some(name) => format!("check the key in {name} and its credit, and run the same command again"),
             None => "name the key's variable in the model's `api_key_env`".to_owned(),
         };
         return reject("refused the key", hint);
     }
-    if is_unproven && (code == 404 || status.is_redirection()) {
+    let lacks_model = is_of(&["model_not_found", "DeploymentNotFound"]) || (code == 404 && said.starts_with("model"));
+    if lacks_model || (is_unproven && matches!(code, 300..400 | 404 | 405)) {
         return reject(
             "has no such model or path",
             "check `model` and `base_url`, and that the server speaks the agent's format".into(),
         );
     }
-    let may_pass =
-        status.is_server_error() || matches!(code, 408 | 409 | 429) || (status.is_success() && is_providers(&error));
-    let cause = format!("HTTP {code}: {said}");
-    Ok(may_pass.then(|| Setback { cause, asked_pause: asked_pause(headers), is_rate_limit: code == 429 }))
+    let advice = headers.get("x-should-retry").and_then(|advice| advice.to_str().ok()?.parse::<bool>().ok());
+    let is_providers = match code {
+        200..300 => !is_of(&REQUEST_KINDS),
+        300..400 | 402 | 403 | 407..=409 | 429 | 498.. => true,
+        _ => advice == Some(true),
+    };
+    let asked_pause = if advice == Some(false) { Some(Duration::MAX) } else { asked_pause };
+    let cause = if code < 300 { said } else { format!("HTTP {code}: {said}") };
+    Ok(is_providers.then_some(Setback { cause, asked_pause, is_rate_limit: code == 429 || is_of(&["rate_limit"]) }))
 }
 
-/// For an error that came with a status of success, as in a stream.
-pub fn is_providers(error: &Value) -> bool {
-    let kinds = [&error["type"], &error["code"]].into_iter().filter_map(Value::as_str);
-    let is_callers = |kind: &str| ["invalid", "context", "content_"].iter().any(|word| kind.contains(word));
-    error["code"] != 400 && !kinds.into_iter().any(is_callers)
-}
-
-pub fn message(error: &Value) -> String {
+fn message(error: &Value) -> String {
     let text = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
     text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(300).collect()
 }

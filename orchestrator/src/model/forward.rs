@@ -50,6 +50,9 @@ impl Call {
     pub fn new(meter: Arc<Meter>, wire: Wire, headers: HeaderMap, mut request: Map<String, Value>) -> Self {
         let provider = meter.provider_for(request.get("model").and_then(Value::as_str).unwrap_or_default()).clone();
         let hides_usage = wire::pin(wire, &mut request, &provider.spec.model);
+        if headers.contains_key(TAG_HEADER) {
+            meter.readings().signatures.restore(&mut request);
+        }
         let request = Value::Object(request);
         let mut hasher = DefaultHasher::new();
         let turns = request.get("messages").unwrap_or(&request["input"]);
@@ -130,20 +133,37 @@ impl Call {
             Ok(response) => response,
             Err(error) => return Ok(Some(Setback::unreachable(&self.provider, error))),
         };
-        let (status, headers) = (response.status(), response.headers().clone());
+        let (mut status, headers) = (response.status(), response.headers().clone());
         let is_stream = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
         if status.is_success() && is_stream {
-            return Ok(self.relay_stream(response, respond).await);
+            return self.relay_stream(response, respond).await;
         }
         let text = match response.text().await {
             Ok(text) => self.provider.scrub(text),
             Err(error) => return Ok(Some(Setback::unreachable(&self.provider, error))),
         };
         let body: Value = serde_json::from_str(&text).unwrap_or_default();
-        if status.is_success() && body.is_object() && body["error"].is_null() {
-            self.record(&Reply::read(self.wire, &body), true);
-        } else if let Some(setback) = failure::judge(&self.provider, status, &headers, &body, &text)? {
-            return Ok(Some(setback));
+        let is_answer = status.is_success() && body.is_object();
+        let error = wire::error_in(&body).or_else(|| (!is_answer).then(|| text.as_str().into()));
+        let (reply, is_own) = (Reply::read(self.wire, &body), self.tag().is_some());
+        if let Some(error) = &error {
+            if let Some(setback) = failure::judge(&self.provider, status, &headers, error)? {
+                // What was written before the failure is billed.
+                if reply.tokens.is_some() {
+                    self.record(&reply, false);
+                    self.meter.readings().tagged.remove(self.tag().unwrap_or_default());
+                }
+                return Ok(Some(setback));
+            }
+            // genai would take it for an empty answer.
+            if is_own && status.is_success() {
+                status = StatusCode::BAD_REQUEST;
+            }
+        } else {
+            self.record(&reply, true);
+            if is_own {
+                self.meter.readings().signatures.keep(&body);
+            }
         }
         self.sent = None;
         self.meter.readings().unanswered.remove(&self.hash);
@@ -170,7 +190,11 @@ impl Call {
     }
 
     /// Passes events on as they come, and reads to the end even if nobody listens.
-    async fn relay_stream(&mut self, response: reqwest::Response, respond: &mut Option<Respond>) -> Option<Setback> {
+    async fn relay_stream(
+        &mut self,
+        response: reqwest::Response,
+        respond: &mut Option<Respond>,
+    ) -> Result<Option<Setback>, Fault> {
         let mut events = sse_stream::SseStream::from_bytes_stream(response.bytes_stream());
         let (out, body) = futures::channel::mpsc::unbounded::<Result<Bytes, Infallible>>();
         let mut body = Some(body);
@@ -184,7 +208,7 @@ impl Call {
             self.assembly.push(&parsed);
             is_done |= data == "[DONE]";
             self.assembly.is_complete |= is_done;
-            if body.is_some() && self.assembly.error.as_ref().is_some_and(failure::is_providers) {
+            if body.is_some() && !matches!(self.judge_stream(), None | Some(Ok(None))) {
                 break;
             }
             if let Some(body) = body.take() {
@@ -198,10 +222,8 @@ impl Call {
                 let _ = out.unbounded_send(Ok(event.into()));
             }
         }
-        let setback = match &self.assembly.error {
-            Some(error) => failure::is_providers(error).then(|| Setback::new(failure::message(error))),
-            None => (!self.assembly.is_complete).then(|| Setback::new("its answer broke off".into())),
-        };
+        let broke_off = || Ok((!self.assembly.is_complete).then(|| Setback::new("its answer broke off".into())));
+        let setback = self.judge_stream().unwrap_or_else(broke_off);
         if body.is_none() {
             self.record(&self.assembly.reply(), self.assembly.is_complete && self.assembly.error.is_none());
         }
@@ -210,6 +232,16 @@ impl Call {
             let _ = out.unbounded_send(Ok(Bytes::from_static(b"data: [DONE]\n\n")));
         }
         setback
+    }
+
+    /// Set on a call of the host's own client.
+    fn tag(&self) -> Option<&str> {
+        self.headers.get(TAG_HEADER)?.to_str().ok().filter(|_| self.meter.address.initialized())
+    }
+
+    /// `None` until the stream has had an error.
+    fn judge_stream(&self) -> Option<Result<Option<Setback>, Fault>> {
+        Some(failure::judge(&self.provider, StatusCode::OK, &HeaderMap::new(), self.assembly.error.as_ref()?))
     }
 
     /// Charges the call, once. What the provider did not count is estimated from the lengths.
@@ -237,12 +269,7 @@ impl Call {
             self.provider.has_answered.store(true, Ordering::Relaxed);
             readings.unanswered.remove(&self.hash);
         }
-        match self
-            .headers
-            .get(TAG_HEADER)
-            .and_then(|tag| tag.to_str().ok())
-            .filter(|_| self.meter.address.initialized())
-        {
+        match self.tag() {
             Some(tag) => drop(readings.tagged.insert(tag.to_owned(), call.clone())),
             None => readings.transcript.add(&self.request, is_whole.then_some(reply), &call),
         }

@@ -1,5 +1,6 @@
 //! The gateway, which alone holds the keys and meters every call, and the client that the host calls it with.
 
+mod adapt;
 mod chat;
 mod failure;
 mod forward;

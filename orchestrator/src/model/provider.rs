@@ -22,6 +22,7 @@ const COMPATIBLE: [(&str, &str); 6] = [
 ];
 const NEED_BASE_URL: [&str; 3] = ["bedrock_api", "gemini_ix", "vertex"];
 const CACHE_WRITE_FACTOR: f64 = 1.25;
+const LONG_CACHE_WRITE_FACTOR: f64 = 2.0;
 
 pub struct Provider {
     /// Its key under `models`.
@@ -59,7 +60,10 @@ impl Provider {
         })?;
         let base = Url::parse(&base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| refuse("has a `base_url` that is no URL", "write it as http://HOST:PORT/v1"))?;
-        let prices = spec.prices.iter().flat_map(|p| [Some(p.input), Some(p.output), p.cached_input, p.cache_write]);
+        let prices = spec
+            .prices
+            .iter()
+            .flat_map(|p| [Some(p.input), Some(p.output), p.cached_input, p.cache_write, p.cache_write_long]);
         if prices.flatten().any(|price| !price.is_finite() || price < 0.0) {
             return Err(refuse("has a price below zero", "give US dollars for a million tokens"));
         }
@@ -101,10 +105,12 @@ impl Provider {
     pub(super) fn cost(&self, tokens: Tokens) -> Option<f64> {
         let prices = self.spec.prices?;
         let fresh = tokens.input.saturating_sub(tokens.cache_read + tokens.cache_written);
+        let brief = tokens.cache_written.saturating_sub(tokens.cache_written_long);
         let parts = [
             (fresh, prices.input),
             (tokens.cache_read, prices.cached_input.unwrap_or(prices.input)),
-            (tokens.cache_written, prices.cache_write.unwrap_or(prices.input * CACHE_WRITE_FACTOR)),
+            (brief, prices.cache_write.unwrap_or(prices.input * CACHE_WRITE_FACTOR)),
+            (tokens.cache_written_long, prices.cache_write_long.unwrap_or(prices.input * LONG_CACHE_WRITE_FACTOR)),
             (tokens.output, prices.output),
         ];
         Some(parts.iter().map(|(count, price)| *count as f64 * price).sum::<f64>() / 1e6)

@@ -17,6 +17,7 @@ use tokio_util::task::TaskTracker;
 
 use super::gateway::Shared;
 use super::transcript::Transcript;
+use super::wire::Signatures;
 use super::{Chat, Provider, serve};
 use crate::journal::ModelCall;
 use crate::spec::{Problem, Role, WITHHELD};
@@ -79,6 +80,7 @@ pub(super) struct Readings {
     pub calls: Vec<ModelCall>,
     /// The calls of the host's own client, by the tag that it sent.
     pub tagged: HashMap<String, ModelCall>,
+    pub signatures: Signatures,
     pub transcript: Transcript,
     /// Requests that the provider failed and has not answered since, by their hash.
     pub unanswered: BTreeMap<u64, String>,

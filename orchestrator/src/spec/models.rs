@@ -29,6 +29,9 @@ pub struct Prices {
     pub output: f64,
     pub cached_input: Option<f64>,
     pub cache_write: Option<f64>,
+    /// For what is kept an hour or more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_long: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]

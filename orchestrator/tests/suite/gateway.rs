@@ -1,5 +1,7 @@
 //! The gateway: formats, metering, retries, budgets and the key.
 
+mod providers;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -186,7 +188,7 @@ async fn the_hosts_client_gets_json_that_fits_its_schema_in_every_format() {
         let ticket = gateway_of(&format!("default: {}", server.model(provider))).ticket(Role::Analyst).unwrap();
         assert_eq!(ticket.chat().json::<Value>("Be brief.", "How big?", &schema).await.unwrap(), json!({"size": 3}));
         let second = &server.requests()[1];
-        assert!(second.system() == "Be brief." && second.user().contains("the answer.size breaks"), "{second:?}");
+        assert!(second.system() == "Be brief." && second.user().contains("the answer/size breaks"), "{second:?}");
         assert_eq!(ticket.calls().iter().map(|call| call.role).collect::<Vec<_>>(), [Role::Analyst; 2]);
     }
 }

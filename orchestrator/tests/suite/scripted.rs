@@ -35,6 +35,8 @@ pub struct Reply {
     pub pause: Duration,
     /// A stream ends after this many events.
     pub breaks_after: Option<usize>,
+    /// Sent as it is: the whole answer, or a stream's only event.
+    pub body: Option<Value>,
 }
 
 pub struct Scripted {
@@ -224,9 +226,12 @@ async fn respond(request: &Request, reply: Reply, number: usize) -> Response {
     let response =
         reply.headers.iter().fold(Response::builder(), |response, (name, value)| response.header(*name, value));
     let (mut whole, mut events) = reply.in_format(&request.path, number);
+    if let Some(body) = &reply.body {
+        (whole, events) = (body.clone(), vec![body.clone()]);
+    }
     if reply.status.is_some() || request.body["stream"] != true {
         tokio::time::sleep(reply.pause).await;
-        if reply.status.is_some() {
+        if reply.status.is_some() && reply.body.is_none() {
             whole = json!({"error": {"type": "scripted", "message": reply.text}});
         }
         let response = response.status(reply.status.unwrap_or(200)).header("content-type", "application/json");

@@ -2,18 +2,9 @@
 
 use serde_json::Value;
 
-use super::Wire;
 use super::format::{list, text};
+use super::{Tokens, Wire};
 use crate::trace::ToolCall;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tokens {
-    /// Those read from and written to the cache are included.
-    pub input: u64,
-    pub cache_read: u64,
-    pub cache_written: u64,
-    pub output: u64,
-}
 
 #[derive(Debug, Default)]
 pub struct Reply {
@@ -25,7 +16,7 @@ pub struct Reply {
 
 impl Reply {
     pub fn read(wire: Wire, body: &Value) -> Self {
-        let mut reply = Self { tokens: tokens(wire, &body["usage"]), ..Self::default() };
+        let mut reply = Self { tokens: Tokens::read(wire, &body["usage"]), ..Self::default() };
         let call = |id: &Value, name: &Value, arguments: &Value| ToolCall::new(text(id), text(name), arguments.clone());
         let texts = |parts: &Value| list(parts).iter().map(|part| text(&part["text"])).collect::<String>();
         if wire == Wire::Chat {
@@ -63,30 +54,4 @@ impl Reply {
         let arguments = self.calls.iter().flat_map(|call| call.arguments.values());
         self.text.len() + self.reasoning.len() + arguments.map(|value| value.to_string().len()).sum::<usize>()
     }
-}
-
-fn tokens(wire: Wire, usage: &Value) -> Option<Tokens> {
-    let or_zero = |count: &Value| count.as_u64().unwrap_or_default();
-    Some(match wire {
-        Wire::Chat => {
-            let input = usage["prompt_tokens"].as_u64()?;
-            let cached = [&usage["prompt_tokens_details"]["cached_tokens"], &usage["prompt_cache_hit_tokens"]];
-            // Some providers count reasoning only in the total.
-            let output =
-                or_zero(&usage["completion_tokens"]).max(or_zero(&usage["total_tokens"]).saturating_sub(input));
-            Tokens { input, cache_read: or_zero(cached[0]).max(or_zero(cached[1])), cache_written: 0, output }
-        }
-        Wire::Responses => Tokens {
-            input: usage["input_tokens"].as_u64()?,
-            cache_read: or_zero(&usage["input_tokens_details"]["cached_tokens"]),
-            cache_written: 0,
-            output: or_zero(&usage["output_tokens"]),
-        },
-        Wire::Messages => {
-            let cache_read = or_zero(&usage["cache_read_input_tokens"]);
-            let cache_written = or_zero(&usage["cache_creation_input_tokens"]);
-            let input = usage["input_tokens"].as_u64()? + cache_read + cache_written;
-            Tokens { input, cache_read, cache_written, output: or_zero(&usage["output_tokens"]) }
-        }
-    })
 }

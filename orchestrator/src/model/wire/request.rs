@@ -6,29 +6,10 @@ use super::Wire;
 use super::format::{list, text};
 use crate::trace::{Image, Source};
 
-/// These would pick another model or server, a dearer tariff, or work that the meter does not see.
-const WITHHELD_KEYS: [&str; 9] = [
-    "api_base",
-    "background",
-    "base_url",
-    "fallbacks",
-    "mcp_servers",
-    "models",
-    "plugins",
-    "service_tier",
-    "web_search_options",
-];
-/// Tools that run at the provider. They would give the internet to a sandbox that has none.
-const HOSTED_TOOLS: [&str; 7] =
-    ["code_execution", "code_interpreter", "file_search", "image_generation", "mcp", "web_fetch", "web_search"];
-
 /// Names the model, and takes out what would get round it. Says whether the caller gets usage that it did not ask for.
 pub fn pin(wire: Wire, request: &mut Map<String, Value>, model: &str) -> bool {
     request.insert("model".into(), model.into());
-    request.retain(|key, _| !WITHHELD_KEYS.contains(&key.as_str()));
-    if let Some(Value::Array(tools)) = request.get_mut("tools") {
-        tools.retain(|tool| !HOSTED_TOOLS.iter().any(|kind| text(&tool["type"]).starts_with(kind)));
-    }
+    super::hosted::withhold(request);
     let asked = request.get("stream_options").is_some_and(|options| options["include_usage"] == true);
     let must_ask = wire == Wire::Chat && request.get("stream") == Some(&Value::Bool(true)) && !asked;
     if must_ask {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::format::{list, text};
-use super::{Reply, Wire};
+use super::{Reply, Wire, error_in};
 
 pub struct Assembly {
     wire: Wire,
@@ -23,10 +23,7 @@ impl Assembly {
     }
 
     pub fn push(&mut self, event: &Value) {
-        let errors = [&event["error"], &event["response"]["error"]].into_iter().find(|error| !error.is_null());
-        if let Some(error) = errors.or((event["type"] == "error").then_some(event)) {
-            self.error = Some(error.clone());
-        }
+        self.error = self.error.take().or_else(|| error_in(event));
         let usages = [&event["usage"], &event["message"]["usage"], &event["response"]["usage"]];
         for (key, count) in usages.into_iter().filter_map(Value::as_object).flatten().filter(|(_, n)| !n.is_null()) {
             self.usage[key] = count.clone();
