@@ -1,5 +1,7 @@
 //! The built-in agent, against a scripted model.
 
+mod servers;
+
 use std::sync::{Arc, Mutex};
 
 use axum::Json;
@@ -74,7 +76,7 @@ fn its_tools_skills_and_pictures_work_in_every_format() {
         ("execute", json!({"command": "cat notes.txt given; echo $COLOUR; exit 3"}), "status 3\nnoted task's blue"),
         ("execute", json!({"command": "sleep 60", "timeout": 1}), "timed out after 1 s"),
         ("read_file", json!({"file_path": "missing"}), "No such file"),
-        ("read_file", json!({"path": "notes.txt"}), "\"required\": [\"file_path\"]"),
+        ("read_file", json!({"path": "notes.txt"}), "\"file_path\" is a required property"),
         ("ls", json!({}), "there is no tool `ls`"),
         ("execute", json!({"command": format!("echo {PICTURE} | base64 -d > dot.png; {SOLVE}")}), "(no output)"),
         ("read_file", json!({"file_path": "dot.png"}), "The picture dot.png"),
@@ -257,7 +259,7 @@ fn doctor_names_each_setting_that_cannot_be_honoured() {
         subagents:
           - {name: far, description: Remote, graph_id: g}
           - {name: dear, description: Dear, system_prompt: Hi, model: 'openai:dearer', response_format: {$ref: 'other.json'}}
-mcp: {servers: {old: {transport: sse, url: 'http://127.0.0.1:1'}}}
+mcp: {servers: {old: {transport: websocket, url: 'http://127.0.0.1:1'}}}
 skills: {paths: [../outside, missing]}
 telemetry: {atof: {enabled: true}}
 ",

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use genai::chat::Tool;
-use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock};
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
 use rmcp::service::RunningService;
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::json;
@@ -91,14 +91,17 @@ impl Servers {
         let started = listed(async { Ok(().serve(tokio::io::split(drained(connection))).await?) }).await;
         let said = stderr().last_lines(3);
         self.logs.push((id.to_owned(), Box::new(stderr)));
-        Ok(started.map_err(|_| format!("could not start the MCP server `{id}`: {said}")))
+        Ok(started.map_err(|error| format!("could not start the MCP server `{id}`: {said} ({error})")))
     }
 
     fn add(&mut self, id: &str, (tools, client): Started, offers: impl Fn(&str) -> bool, is_remote: bool) {
         for tool in tools.into_iter().filter(|tool| offers(&tool.name)) {
-            let shown = Tool::new(self.free_name(id, &tool.name)).with_schema(json!(*tool.input_schema));
+            let shown = Tool::new(self.free_name(id, &tool.name));
+            // OpenAI refuses an object with no `properties`, which MCP allows.
+            let mut schema = (*tool.input_schema).clone();
+            schema.entry("properties").or_insert_with(|| json!({}));
             self.tools.push(Offered {
-                tool: shown.with_description(tool.description.unwrap_or_default()),
+                tool: shown.with_schema(schema.into()).with_description(tool.description.unwrap_or_default()),
                 client: self.clients.len(),
                 name: tool.name.into_owned(),
                 remote: is_remote.then(|| id.to_owned()),
@@ -109,15 +112,14 @@ impl Servers {
 
     /// A tool keeps its own name, unless another has it.
     fn free_name(&self, server: &str, name: &str) -> String {
-        let plain = |name: &str| -> String {
-            name.chars()
-                .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
-                .take(MAX_NAME_LETTERS)
-                .collect()
+        let is_free = |name: &String| {
+            self.tools.iter().all(|offered| offered.tool.name.as_str() != name)
+                && tools::names().chain([TASK_TOOL]).all(|other| other != name)
         };
-        let (own, mut taken) = (plain(name), self.tools.iter().map(|offered| offered.tool.name.as_str()));
-        let is_taken = taken.any(|other| other == own) || tools::names().chain([TASK_TOOL]).any(|other| other == own);
-        if is_taken { plain(&format!("{server}_{name}")) } else { own }
+        // Long names can be the same once they are cut, and a provider refuses two tools of one name.
+        let numbered = (2..).map(|number| format!("n{number}_{name}"));
+        let names = [name.to_owned(), format!("{server}_{name}")].into_iter().chain(numbered);
+        names.map(|name| plain_name(&name)).find(is_free).unwrap_or_default()
     }
 
     pub fn definitions(&self) -> impl Iterator<Item = Tool> {
@@ -144,6 +146,11 @@ impl Servers {
     }
 }
 
+/// MCP allows dots and 128 letters in a tool's name, and models do not.
+pub(super) fn plain_name(name: &str) -> String {
+    name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).take(MAX_NAME_LETTERS).collect()
+}
+
 /// Reads a server's output to its end even when a write to it fails, so that one that dies at once is still heard.
 fn drained(server: impl AsyncRead + AsyncWrite + Send + 'static) -> DuplexStream {
     let (ours, theirs) = tokio::io::duplex(1 << 16);
@@ -165,7 +172,12 @@ fn drained(server: impl AsyncRead + AsyncWrite + Send + 'static) -> DuplexStream
 async fn listed(connecting: impl Future<Output = Result<Client>>) -> Result<Started> {
     let listing = async {
         let client = connecting.await?;
-        Ok((client.list_all_tools().await?, client))
+        // A server may have only prompts or resources.
+        let has_tools = client.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
+        Ok((
+            client.list_all_tools().await.or_else(|error| if has_tools { Err(error) } else { Ok(Vec::new()) })?,
+            client,
+        ))
     };
     tokio::time::timeout(START_LIMIT, listing).await?
 }
@@ -191,6 +203,16 @@ fn outcome(result: CallToolResult) -> Outcome {
             ContentBlock::Text(text) => texts.push(text.text),
             ContentBlock::Image(image) => images.push(Image { media_type: image.mime_type, base64: image.data }),
             ContentBlock::Audio(_) => texts.push("[audio]".into()),
+            ContentBlock::Resource(embedded) => match embedded.resource {
+                ResourceContents::TextResourceContents { uri, text, .. } => texts.push(format!("{uri}:\n{text}")),
+                ResourceContents::BlobResourceContents { mime_type: Some(kind), blob, .. }
+                    if kind.starts_with("image/") =>
+                {
+                    images.push(Image { media_type: kind, base64: blob });
+                }
+                ResourceContents::BlobResourceContents { uri, .. } => texts.push(format!("[the binary file {uri}]")),
+                other => texts.push(json!(other).to_string()),
+            },
             other => texts.push(json!(other).to_string()),
         }
     }

@@ -10,7 +10,7 @@ use genai::chat::{ChatMessage, ChatRequest, ContentPart, Tool, ToolResponse};
 use serde_json::{Value, json};
 
 use super::computer::Computer;
-use super::mcp::Servers;
+use super::mcp::{Servers, plain_name};
 use super::tools::{self, Outcome, Shell};
 use crate::model::{Chat, Refused, Ticket, Unreadable, schema};
 use crate::sandbox::{Ending, Pod};
@@ -214,7 +214,7 @@ impl Crew<'_> {
             ));
         }
         tools.extend(self.servers.definitions());
-        tools.retain(|tool| !self.blocked.iter().any(|name| name == tool.name.as_str()));
+        tools.retain(|tool| !self.blocked.iter().any(|name| plain_name(name) == tool.name.as_str()));
         tools
     }
 
