@@ -26,7 +26,16 @@ pub fn command(program: &str, arguments: impl IntoIterator<Item = impl AsRef<OsS
 
 /// What it printed. An error quotes the end of what it said.
 pub async fn docker(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
-    let output = command("docker", arguments).kill_on_drop(true).output().await.context("cannot run `docker`")?;
+    finish(&mut command("docker", arguments)).await
+}
+
+/// With the user's whole environment, where helpers for cloud registries find their keys. No Dockerfile can read it.
+pub async fn docker_as_user(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
+    finish(command("docker", arguments).envs(std::env::vars_os())).await
+}
+
+async fn finish(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.kill_on_drop(true).output().await.context("cannot run `docker`")?;
     let mut said = Transcript::default();
     [&output.stdout, &output.stderr].into_iter().for_each(|bytes| said.push(bytes));
     anyhow::ensure!(output.status.success(), said.last_lines(8));

@@ -1,5 +1,7 @@
 //! Imports, pulls and builds images.
 
+mod login;
+
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +15,7 @@ use futures::TryStreamExt;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+pub use self::login::login_for;
 use crate::sandbox::Bundle;
 use crate::sandbox::toolbox::skeleton;
 use crate::spec::{Problem, TOOLBOX_IMAGE};
@@ -54,9 +57,14 @@ pub async fn pull(docker: &Docker, name: &str) -> Result<String> {
         let tagged = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
         let tag = (!tagged).then(|| "latest".to_owned());
         let options = CreateImageOptions { from_image: Some(name.into()), tag, ..Default::default() };
-        docker.create_image(Some(options), None, None).try_collect::<Vec<_>>().await.map_err(|error| {
-            Problem::new(format!("cannot pull the image {name}: {error}"), format!("run `docker pull {name}` yourself"))
-        })?;
+        docker.create_image(Some(options), None, login_for(name).await).try_collect::<Vec<_>>().await.map_err(
+            |error| {
+                Problem::new(
+                    format!("cannot pull the image {name}: {error}"),
+                    format!("run `docker pull {name}` yourself"),
+                )
+            },
+        )?;
     }
     Ok(name.to_owned())
 }
@@ -85,7 +93,7 @@ pub async fn build_context(docker: &Docker, context: &Path) -> Result<String> {
     let name = tag_of_contexts(&[context.to_owned()], "")?;
     if inspect(docker, &name).await?.is_none() {
         let arguments = ["build", "--force-rm", "--tag", &name, "--"].map(Path::new).into_iter().chain([context]);
-        super::cli::docker(arguments).await.map_err(|error| {
+        super::cli::docker_as_user(arguments).await.map_err(|error| {
             Problem::new(format!("does not build: {error:#}"), "try `docker build` on its folder")
                 .in_file(context.join("Dockerfile"))
         })?;
@@ -104,6 +112,10 @@ pub async fn build_toolbox_image(
     let mut context = Bundle::dated(0);
     context.file("verifier/Dockerfile", 0o644, include_bytes!("../../../../verifier/Dockerfile"))?;
     let base = base.unwrap_or(DEFAULT_BASE).to_owned();
+    // The build would pull it with no login.
+    if base != "scratch" {
+        pull(&backend.docker, &base).await?;
+    }
     let mut arguments = std::collections::HashMap::from([("BASE".to_owned(), base.clone())]);
     match source {
         Some(source) => SOURCE_PARTS.iter().try_for_each(|part| context.copy(&source.join(part), part, source))?,
