@@ -13,6 +13,7 @@ use super::terminal::{Exit, note, say, say_json, short};
 use crate::agent::{Agent, CodingCli, Plan};
 use crate::doctor::{Subject, check_prices};
 use crate::journal::{Outcome, TrialCounts, Usage};
+use crate::report::References;
 use crate::spec::agent::AGENT_FILE;
 use crate::spec::{CodingAgent, Problem, Problems, Profile, Role, read_tasks_below};
 use crate::trial::{Assignment, BenchOptions, Difficulty, Needs, check_verifiers, trial_seed, write_job};
@@ -98,7 +99,9 @@ pub async fn run(args: Args) -> Result<Exit> {
             verify: !args.no_verify,
         })
         .collect();
+    let references = References::keep(&output, tasks.clone());
     let attempts = run_trials(&bench, &assignments).await;
+    references.finish();
     let written = write_job(&output);
     let Some(attempts) = attempts? else { return Ok(Exit::Interrupted) };
     written?;

@@ -117,7 +117,7 @@ fn certainty(history: &History, standings: &Standings, own: &Standing) -> String
                 .into()
         }
         Some(gain) => format!(
-            "It beat agent-0 in {} of validation trials. A run confirms a candidate that is no better with a chance of at most {}%.",
+            "Confirmed against agent-0 over {} of validation trials. The chance of confirming a candidate that is no better is at most {}% a run.",
             counted(gain.n as usize, "fresh pair"),
             (standings.alpha * 1e5).round() / 1e3,
         ),
@@ -141,7 +141,12 @@ fn fates(standings: &Standings) -> Option<String> {
 fn floors(own: &Standing) -> String {
     let describe = |gain: &Gain| {
         let interval = span(gain.interval);
-        Some(format!("{} {} ({interval}), and may lose {}", gain.metric, signed(gain.gain), number(gain.margin?)))
+        Some(format!(
+            "{} {} ({interval}), where a loss of {} is allowed",
+            gain.metric,
+            signed(gain.gain),
+            number(gain.margin?)
+        ))
     };
     let floors: Vec<_> = own.gains.iter().filter_map(describe).collect();
     match own.verdict {
@@ -168,15 +173,17 @@ fn change(history: &History, standings: &Standings, name: CandidateId) -> Option
     }
     let steps = descent(standings, name).len().saturating_sub(1);
     let steps = if steps > 1 { format!(", in {steps} steps from agent-0") } else { String::new() };
-    let audit = if history.setup.compared { "" } else { " The audit found nothing pinned changed." };
+    let audit = if history.setup.compared { "" } else { " It passed the audit." };
     (!text.is_empty()).then(|| format!("{text}{steps}.{audit}"))
 }
 
 fn cost(history: &History, candidate: Option<CandidateId>) -> String {
     let trials = counted(history.counts.total as usize, "trial");
-    let mut text = format!("The run took {trials} and {}", duration(history.elapsed));
+    let actions = history.trials().filter_map(|trial| trial.result.actions).map(u64::from).reduce(|a, b| a + b);
+    let actions = actions.map_or(String::new(), |actions| format!(", {}", counted(actions as usize, "desktop action")));
+    let mut text = format!("The run took {trials}{actions} and {}", duration(history.elapsed));
     text += &match history.usage.tokens {
-        0 => ", and called no model.".to_owned(),
+        0 => ", and trueup saw no model call.".to_owned(),
         tokens => {
             format!("; its model calls used {tokens} tokens, and their cost is {}.", dollars(history.usage.cost_usd))
         }
@@ -184,7 +191,7 @@ fn cost(history: &History, candidate: Option<CandidateId>) -> String {
     let means = per_trial(history);
     let mean = |name| Some((name, means.get(&name).map(PerTrial::to_string)?));
     if let Some(((name, own), (_, baseline))) = candidate.and_then(mean).zip(mean(CandidateId::BASELINE)) {
-        text += &format!(" A trial of {name} takes {own}; one of agent-0 takes {baseline}.");
+        text += &format!(" On average {name} takes {own} for a task; agent-0 takes {baseline}.");
     }
     text
 }

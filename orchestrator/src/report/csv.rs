@@ -12,7 +12,7 @@ use super::text::one_line;
 
 /// A verifier may invent names without end. The rarer ones share a column.
 const MOST_METRICS: usize = 100;
-const COLUMNS: [&str; 16] = [
+const COLUMNS: [&str; 17] = [
     "candidate",
     "task",
     "split",
@@ -28,6 +28,7 @@ const COLUMNS: [&str; 16] = [
     "output_tokens",
     "cost_usd",
     "reason",
+    "remarks",
     "dir",
 ];
 

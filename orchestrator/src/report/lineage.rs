@@ -8,11 +8,18 @@ use super::text::signed;
 use crate::journal::{Standing, Standings, Verdict};
 use crate::spec::CandidateId;
 
-/// A larger graph is shrunk until it cannot be read.
-const MOST_NODES: usize = 60;
-/// Mermaid refuses more than 500 edges.
-const MOST_ANCESTORS: usize = 200;
-const MOST_GENERATIONS_ACROSS: usize = 5;
+/// A larger graph is shrunk until it cannot be read, so there the childless share a box with their siblings.
+const MOST_BOXES: usize = 16;
+const MOST_IN_A_BOX: usize = 6;
+/// With the boxes of their children, this stays under Mermaid's limit of 500 edges.
+const MOST_PARENTS: usize = 100;
+const MOST_GENERATIONS_ACROSS: usize = 4;
+const STYLES: [&str; 4] = [
+    "won fill:#1a7f37,stroke:#1a7f37,color:#fff",
+    "kept fill:#0969da22,stroke:#4493f8",
+    "lost fill:#8881,stroke:#888",
+    "faulty fill:#cf222e22,stroke:#f85149",
+];
 
 #[derive(Serialize)]
 pub(super) struct Lineage {
@@ -28,37 +35,49 @@ pub(super) fn descent(standings: &Standings, name: CandidateId) -> Vec<Candidate
 
 impl Lineage {
     pub fn of(standings: &Standings) -> Self {
-        let all: BTreeMap<_, _> = standings.candidates.iter().map(|one| (one.candidate, one)).collect();
-        let (mut shown, mut generations) = (BTreeSet::new(), 0);
-        for standing in &standings.candidates {
-            if shown.len() >= MOST_NODES {
-                break;
-            }
-            let line = descent(standings, standing.candidate);
-            generations = generations.max(line.len());
-            shown.extend(line.into_iter().take(MOST_ANCESTORS));
-        }
+        let all = &standings.candidates;
         let chosen = standings.leader.map(|leader| descent(standings, leader)).unwrap_or_default();
-        let mut lines = vec![format!("graph {}", if generations > MOST_GENERATIONS_ACROSS { "TD" } else { "LR" })];
-        for standing in shown.iter().filter_map(|name| all.get(name)) {
-            let Standing { candidate, parent, merged_with, verdict, gains, .. } = standing;
-            let gain = gains.first().map_or(String::new(), |gain| format!(" {}", signed(gain.gain)));
-            lines.push(format!("  agent{}[\"{candidate}{gain}<br>{verdict}\"]:::{}", candidate.0, class(*verdict)));
-            let arrow = if chosen.contains(candidate) && chosen.len() > 2 { "==>" } else { "-->" };
-            for (from, arrow) in [(parent, arrow), (merged_with, "-.->")] {
-                let from = from.filter(|from| shown.contains(from));
-                lines.extend(from.map(|from| format!("  agent{} {arrow} agent{}", from.0, candidate.0)));
+        let parents: BTreeSet<_> = all.iter().flat_map(|one| [one.parent, one.merged_with]).flatten().collect();
+        let stands_alone = |one: &&Standing| {
+            all.len() <= MOST_BOXES || parents.contains(&one.candidate) || chosen.contains(&one.candidate)
+        };
+        let mut alone: Vec<_> = all.iter().filter(stands_alone).collect();
+        alone.sort_by_key(|one| !chosen.contains(&one.candidate));
+        let alone: BTreeMap<_, _> = alone.into_iter().take(MOST_PARENTS).map(|one| (one.candidate, one)).collect();
+        let mut families = BTreeMap::<CandidateId, Vec<&Standing>>::new();
+        for one in all.iter().filter(|one| !alone.contains_key(&one.candidate)) {
+            if let Some(parent) = one.parent.filter(|parent| alone.contains_key(parent)) {
+                families.entry(parent).or_default().push(one);
             }
         }
-        let styles = [
-            "won fill:#1a7f37,stroke:#1a7f37,color:#fff",
-            "kept fill:#0969da22,stroke:#4493f8",
-            "lost fill:#8881,stroke:#888",
-            "faulty fill:#cf222e22,stroke:#f85149",
-        ];
-        lines.extend(styles.map(|style| format!("  classDef {style}")));
-        Self { mermaid: lines.join("\n"), left_out: all.len().saturating_sub(shown.len()) }
+
+        let generations = alone.keys().map(|name| descent(standings, *name).len()).max().unwrap_or(0);
+        let is_deep = generations + usize::from(!families.is_empty()) > MOST_GENERATIONS_ACROSS;
+        let mut lines = vec![format!("graph {}", if is_deep { "TD" } else { "LR" })];
+        for (name, one) in &alone {
+            lines.push(format!("  agent{}[\"{}\"]:::{}", name.0, label(one, "<br>"), class(one.verdict)));
+            let arrow = if chosen.contains(name) && chosen.len() > 2 { "==>" } else { "-->" };
+            for (from, arrow) in [(one.parent, arrow), (one.merged_with, "-.->")] {
+                let from = from.filter(|from| alone.contains_key(from));
+                lines.extend(from.map(|from| format!("  agent{} {arrow} agent{}", from.0, name.0)));
+            }
+        }
+        for (CandidateId(parent), children) in &families {
+            let mut names: Vec<_> = children.iter().take(MOST_IN_A_BOX).map(|one| label(one, " ")).collect();
+            names.extend((children.len() > names.len()).then(|| format!("and {} more", children.len() - names.len())));
+            // Mermaid would wrap a line at its spaces.
+            let names = names.join("<br>").replace(' ', "\u{a0}");
+            lines.push(format!("  agent{parent} --> others{parent}[\"{names}\"]:::lost"));
+        }
+        lines.extend(STYLES.map(|style| format!("  classDef {style}")));
+        let shown = alone.len() + families.values().map(Vec::len).sum::<usize>();
+        Self { mermaid: lines.join("\n"), left_out: all.len() - shown }
     }
+}
+
+fn label(standing: &Standing, gap: &str) -> String {
+    let gain = standing.gains.first().map_or(String::new(), |gain| format!(" {}", signed(gain.gain)));
+    format!("{}{gain}{gap}{}", standing.candidate, standing.verdict)
 }
 
 /// The four looks that a verdict has, in the lineage and in plots.

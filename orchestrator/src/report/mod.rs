@@ -25,6 +25,6 @@ pub use next::NextStep;
 pub use plot::plots;
 pub use result::{Summary, headline};
 pub use rows::TrialRow;
-pub use shape::{Pair, References, Shape, gallery};
+pub use shape::{Pair, References, Shape, best_view, gallery};
 pub use tasks::TaskScores;
 pub use text::{clipped, dollars, duration, plain, signed, templates, without_figures};

@@ -22,6 +22,8 @@ pub struct TrialRow {
     pub round: Option<u32>,
     pub outcome: Outcome,
     pub reason: Option<String>,
+    /// What the agent did amiss without failing by it.
+    pub remarks: Option<String>,
     pub agent_seconds: f64,
     pub verifier_seconds: f64,
     /// On a desktop.
@@ -61,6 +63,7 @@ impl TrialRow {
             round: None,
             outcome: result.outcome,
             reason: result.reason.clone(),
+            remarks: (!result.remarks.is_empty()).then(|| result.remarks.join("; ")),
             agent_seconds: result.agent_seconds,
             verifier_seconds: result.verifier_seconds,
             actions: result.actions,

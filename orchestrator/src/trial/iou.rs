@@ -20,7 +20,7 @@ const BAD_INPUT: Ending = Ending::Exited(2);
 
 /// What a task has compared.
 pub struct IouSpan {
-    reference: PathBuf,
+    pub reference: PathBuf,
     /// As the task's `artifacts` name it.
     candidate: String,
 }

@@ -21,7 +21,7 @@ pub fn policy(origin: &str) -> String {
     let [script, style] =
         [SCRIPT, STYLE].map(|text| base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text)));
     format!(
-        "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; img-src {origin} blob:; \
+        "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; img-src {origin} data: blob:; \
          media-src {origin}; connect-src {origin}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
 }

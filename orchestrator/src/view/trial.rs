@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use super::Snapshot;
 use super::steps::{PAGE_STEPS, Page};
-use crate::report::{Excerpt, Pair, inside, read_json};
+use crate::report::{Excerpt, Pair, best_view, inside, read_json};
 
 const LOGS: [&str; 3] = ["verifier/test-stdout.txt", "agent/output.txt", "agent/oracle.txt"];
 const MOST_LOG_BYTES: u64 = 32 << 10;
@@ -74,7 +74,9 @@ impl Snapshot {
     /// The reference and the model, scaled so that the reference fits a ball of radius 1 at the origin.
     pub(super) fn meshes(&self, dir: &str) -> Option<Value> {
         let meshes = Pair::of(&self.folder.0, &self.row(dir)?.dir)?.read()?;
-        let (centre, radius) = (meshes[0].bounds().center(), meshes[0].bounds().diagonal() / 2.0);
+        let centre = meshes[0].bounds().center();
+        let reach = |at: [f64; 3]| (at[0] - centre[0]).hypot(at[1] - centre[1]).hypot(at[2] - centre[2]);
+        let radius = meshes[0].faces().flatten().map(reach).fold(f64::MIN_POSITIVE, f64::max);
         let packed = |mesh: &Mesh| {
             let corners = mesh.vertices.iter().flat_map(|at| [0, 1, 2].map(|axis| (at[axis] - centre[axis]) / radius));
             let vertices: Vec<u8> = corners.flat_map(|value| (value as f32).to_le_bytes()).collect();
@@ -82,7 +84,7 @@ impl Snapshot {
                 mesh.triangles.as_flattened().iter().flat_map(|index| index.to_le_bytes()).collect();
             json!({"vertices": STANDARD.encode(vertices), "triangles": STANDARD.encode(triangles)})
         };
-        Some(meshes.iter().map(packed).collect())
+        Some(json!({"meshes": meshes.each_ref().map(packed), "view": best_view(&meshes[0])}))
     }
 
     pub(super) fn file(&self, dir: &str, path: &Path) -> Option<PathBuf> {

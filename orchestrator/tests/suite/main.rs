@@ -32,6 +32,7 @@ mod promote_git;
 mod properties;
 mod proposers;
 mod resume;
+mod review;
 mod sandbox;
 mod saved_as;
 mod scripted;

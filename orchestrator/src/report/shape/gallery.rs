@@ -83,15 +83,16 @@ pub fn gallery<'a>(
     };
     let own = worst_first(candidate.unwrap_or(CandidateId::BASELINE));
     let (mut shapes, mut shown) = (Vec::new(), BTreeSet::new());
+    let likeness = |row: &'a TrialRow| (&row.candidate, row.split, &row.task, score(row).map(number));
     let mut show = |label, choices: &mut dyn Iterator<Item = &'a TrialRow>| {
-        let mut fresh = choices.filter(|row| !shown.contains(&(&row.candidate, row.split, &row.task)));
+        let mut fresh = choices.filter(|row| !shown.contains(&likeness(row)));
         let (shape, row) = fresh.find_map(|row| Some((Shape::of(root, label, row)?, row)))?;
-        shown.insert((&row.candidate, row.split, &row.task));
+        shown.insert(likeness(row));
         shapes.push(shape);
         Some(row)
     };
 
-    show("The worst", &mut own.iter().map(|(_, row)| *row));
+    let worst = show("The worst", &mut own.iter().map(|(_, row)| *row));
     let best = show("The best", &mut own.iter().rev().map(|(_, row)| *row));
     let [low, high] = metric.bounds().map(|end| end * sign(metric));
     let usual = low.min(high) + PASS_SHARE * (high - low).abs();
@@ -108,7 +109,7 @@ pub fn gallery<'a>(
     if candidate.is_some() {
         let before: BTreeMap<_, _> =
             worst_first(CandidateId::BASELINE).into_iter().map(|(_, row)| ((row.split, &row.task), row)).collect();
-        show("Before", &mut best.and_then(|row| before.get(&(row.split, &row.task)).copied()).into_iter());
+        show("Before", &mut best.or(worst).and_then(|row| before.get(&(row.split, &row.task)).copied()).into_iter());
     }
     shapes
         .sort_by_key(|shape| ["The best", "Before", "The worst"].iter().position(|it| *it == shape.label).unwrap_or(3));

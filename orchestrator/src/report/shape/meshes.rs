@@ -46,7 +46,7 @@ impl References {
     /// Once no agent runs, it copies those that only the verifier may see.
     pub fn finish(self) {
         let Ok((root, tasks)) = self.0.join() else { return };
-        tasks.iter().for_each(|task| _ = copy(&root, task, |task| IouSpan::of(task).ok().and(None)));
+        tasks.iter().for_each(|task| _ = copy(&root, task, |task| Some(IouSpan::of(task).ok()??.reference)));
     }
 }
 

@@ -7,3 +7,4 @@ mod rays;
 
 pub use gallery::{Shape, gallery};
 pub use meshes::{Pair, References};
+pub use rays::best_view;

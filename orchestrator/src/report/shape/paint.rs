@@ -50,7 +50,7 @@ fn cosine(a: [f32; 3], b: [f32; 3]) -> f32 {
 }
 
 fn lit(surface: &Crossing, colour: [f32; 3]) -> Seen {
-    let light = 0.55 + 0.45 * cosine(surface.normal, LIGHT).max(0.0);
+    let light = 0.7 + 0.3 * cosine(surface.normal, LIGHT);
     Seen { surface: *surface, colour: colour.map(|part| part * light) }
 }
 

@@ -6,7 +6,6 @@ pub const WIDTH: usize = 480;
 pub const HEIGHT: usize = 360;
 /// A mesh that rays cross more often than this, on average, was built to be slow to draw.
 const MOST_LAYERS: usize = 40;
-const ELEVATION: f64 = 0.52;
 
 type Vector = [f64; 3];
 
@@ -31,20 +30,26 @@ fn normal([a, b, c]: [Vector; 3]) -> Vector {
     [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]]
 }
 
-/// Rightward, downward and away, from above one of four corners: that which shows most of the reference.
-fn camera(reference: &Mesh) -> [Vector; 3] {
-    let (rise, level) = ELEVATION.sin_cos();
-    let from = |quarter: u8| {
-        let (sin, cos) = (0.6 + f64::from(quarter) * std::f64::consts::FRAC_PI_2).sin_cos();
-        [[cos, sin, 0.0], [sin * rise, -cos * rise, -level], [-sin * level, cos * level, -rise]]
+/// Rightward, downward and away.
+fn axes([turn, tilt]: [f64; 2]) -> [Vector; 3] {
+    let ((sin, cos), (rise, level)) = (turn.sin_cos(), tilt.sin_cos());
+    [[cos, sin, 0.0], [sin * rise, -cos * rise, -level], [-sin * level, cos * level, -rise]]
+}
+
+/// The turn and the tilt, in radians, of whichever of eight slanted views shows most of the mesh.
+pub fn best_view(mesh: &Mesh) -> [f64; 2] {
+    let turns = [0.0, 1.0, 2.0, 3.0].map(|quarters| 0.6 + quarters * std::f64::consts::FRAC_PI_2);
+    let shown = |view| {
+        let away = axes(view)[2];
+        (mesh.faces().map(|face| dot(normal(face), away).abs()).sum::<f64>(), view)
     };
-    let shown = |axes: &[Vector; 3]| reference.faces().map(|face| dot(normal(face), axes[2]).abs()).sum::<f64>();
-    [0, 1, 2, 3].map(from).into_iter().max_by(|a, b| shown(a).total_cmp(&shown(b))).unwrap_or(from(0))
+    let views = turns.into_iter().flat_map(|turn| [[turn, 0.45], [turn, 0.85]]).map(shown);
+    views.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1
 }
 
 /// Each pixel's crossings, nearest first. `None` if there are too many.
 pub fn cast(meshes: &[Mesh; 2]) -> Option<Vec<Vec<Crossing>>> {
-    let axes = camera(&meshes[0]);
+    let axes = axes(best_view(&meshes[0]));
     let turned = |side: usize| meshes[side].faces().map(|face| face.map(|corner| axes.map(|axis| dot(axis, corner))));
     // The frame follows a model that strays, but not so far that the reference is lost.
     let own = Bounds::around(turned(0).flatten())?;

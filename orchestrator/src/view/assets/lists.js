@@ -2,7 +2,7 @@
 
 const TRIALS_A_PAGE = 100;
 const TASKS_A_PAGE = 100;
-const CANDIDATES_A_PAGE = 16;
+const CANDIDATES_A_PAGE = 12;
 
 /** `fixed` filters it further. With `query.beside`, a row opens next to that trial. */
 async function trialList(page, query, fixed = {}) {

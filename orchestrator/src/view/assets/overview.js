@@ -1,6 +1,6 @@
 // The verdict, the ranking, one candidate, and the findings.
 
-const MOST_RANKED = 12;
+const MOST_RANKED = 8;
 
 function verdict({ brief, next }) {
   const [header, ...rows] = brief.table;

@@ -30,7 +30,7 @@ function surfaceOf({ vertices, triangles }, { turn, tilt, zoom, cut }) {
     const [nx, ny, nz] = [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]];
     const length = Math.hypot(nx, ny, nz) * Math.sign(nz);
     if (!length) continue;
-    const brightness = 0.55 + 0.45 * Math.max(0, (0.35 * nx + 0.65 * ny + 0.67 * nz) / length);
+    const brightness = 0.7 + (0.3 * (0.35 * nx + 0.65 * ny + 0.67 * nz)) / length;
     const [top, middle, bottom] = corners.sort((a, b) => a[1] - b[1]);
     const xOn = (from, to, y) => from[0] + ((to[0] - from[0]) * (y - from[1])) / (to[1] - from[1]);
     for (let y = Math.max(0, Math.ceil(top[1])); y < Math.min(bottom[1], SOLID_HEIGHT); y++) {
@@ -64,7 +64,7 @@ function paintSolids(canvas, meshes, camera) {
   const image = new ImageData(SOLID_WIDTH, SOLID_HEIGHT);
   const depthAt = (pixel) => Math.min(reference ? reference.depth[pixel] : Infinity, model ? model.depth[pixel] : Infinity);
   // Two meshes of one curved face differ by about this much.
-  const thinnest = 1.5 * camera.zoom;
+  const thinnest = 2 * camera.zoom;
   for (let pixel = 0; pixel < SOLID_WIDTH * SOLID_HEIGHT; pixel++) {
     const depth = depthAt(pixel);
     if (depth === Infinity) continue;
@@ -81,7 +81,7 @@ function paintSolids(canvas, meshes, camera) {
 
 /** Overlays that share a camera turn together. */
 function newCamera() {
-  const camera = { turn: 0.6, tilt: 0.52, zoom: 1.15, cut: 0, show: "both", watchers: [] };
+  const camera = { turn: 0, tilt: 0, zoom: 1, cut: 0, show: "both", watchers: [] };
   let isDue = false;
   camera.set = (changes) => {
     Object.assign(camera, changes);
@@ -91,7 +91,7 @@ function newCamera() {
   return camera;
 }
 
-function overlay(packed, camera) {
+function overlay({ meshes: packed, view: [turn, tilt] }, camera) {
   const meshes = packed.map(unpack);
   const rotate = (across, down) => camera.set({ turn: camera.turn - across / 120, tilt: camera.tilt + down / 120 });
   const canvas = el("canvas", {
@@ -114,7 +114,7 @@ function overlay(packed, camera) {
     ["show", "cut", "zoom"].forEach((key, index) => (controls[index].lastChild.value = camera[key]));
     paintSolids(canvas, meshes, camera);
   });
-  camera.set({});
+  camera.set({ turn, tilt });
   const key = [el("span.swatch.reference"), "missing ", el("span.swatch.model"), "surplus ", el("span.swatch.both"), "agrees. Drag to turn."];
   return el("div.overlay", el("div.controls", controls), canvas, note(key));
 }

@@ -1,9 +1,14 @@
 // One trial, or two side by side.
 
 function verifierRows({ rows, failure, parametric }) {
-  const score = (value) => el(`td.number.${value >= 1 ? "good" : value > 0 ? "partly" : "bad"}`, number(value));
-  const check = (check) =>
-    el("div.check", el(check.score >= 1 ? "span.good" : "span.bad", check.score >= 1 ? "✓" : "✗"), el("div", el("code", check.measure), " ", check.detail));
+  const grade = (value) => (value >= 1 ? "good" : value > 0 ? "partly" : "bad");
+  const score = (value) => el(`td.number.${grade(value)}`, number(value));
+  const check = ({ score, measure, value, ramp, detail }) => {
+    const mark = el(`span.${grade(score)}`, { good: "✓", partly: "◐", bad: "✗" }[grade(score)]);
+    const around = ramp?.target == null ? "" : ` from ${ramp.target}`;
+    const lines = ramp && el("small", `full marks at ${ramp.pass}${around}, none at ${ramp.fail}`);
+    return el("div.check", mark, el("div", el("code", measure), value != null && ` ${number(value)}`, `: ${detail}`, lines));
+  };
   const row = (row) => [[el("b", row.name), row.guard && el("small", "a guard")], score(row.score), number(row.weight), [el("div.soft", row.description), row.checks.map(check)]];
   const editable = parametric && [el("b", "parametric"), score(parametric.value), "factor", parametric.findings.map((finding) => el("div", finding))];
   return [failure && el("p.warning", failure), table(["Row", "#Score", "#Weight", "Checks"], [...rows.map(row), editable].filter(Boolean))];
@@ -29,6 +34,7 @@ async function trialBlocks(dir, camera, cited, links) {
     el("h1", candidateLink(row.candidate), ` on ${row.task} `, badge(row.outcome)),
     note(joined([row.purpose && `${row.split} split, ${row.purpose}, round ${row.round}`, ...(await links(row))], " · ")),
     row.reason && el("p.warning.prose", row.reason.slice(0, 4000)),
+    row.remarks && el("p.warning.prose", `The agent ${row.remarks.slice(0, 4000)}`),
     trialFacts(row),
   ];
   if (!trial?.parts.length) return [head, notSaved("this trial's steps and logs")];

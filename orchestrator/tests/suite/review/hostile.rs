@@ -26,7 +26,7 @@ pub fn make_cad(lab: &Lab, tasks: &[&str], model: &str) {
     for task in tasks {
         lab.write(&format!("{task}/task.toml"), &TASK.replace("\"]", "\", \"/app/model.obj\"]"));
         lab.write(&format!("{task}/environment/part.obj"), &cuboid([0.0; 3], [10.0; 3]));
-        let rubric = "deliverable = 'model.obj'\nmesh = 'part.obj'\n[[row]]\nname = 'shape'\n\
+        let rubric = "deliverable = 'model.FCStd'\nmesh = 'part.obj'\n[[row]]\nname = 'shape'\n\
             check = [{measure = 'iou', pass = 1, fail = 0, note = 'All of it.'}]\n";
         lab.write(&format!("{task}/tests/rubric.toml"), rubric);
     }
@@ -58,11 +58,12 @@ pub fn experiment() -> Lab {
         std::fs::remove_dir_all(lab.path(old)).unwrap();
     }
     lab.task(&task);
-    lab.write(&format!("{task}/instruction.md"), HOSTILE);
+    lab.write(&format!("{task}/instruction.md"), &HOSTILE.replace("pwned", "asked"));
     let tasks = ["train/a", "validation/c", &task];
     make_cad(&lab, &tasks, &cuboid([3.0, 0.0, 0.0], [13.0, 10.0, 10.0]));
     let check = json!({"measure": NAME, "score": 0.5, "detail": HOSTILE});
-    let row = json!({"name": NAME, "description": HOSTILE, "score": 0.5, "weight": 1, "guard": false, "checks": [check]});
+    let row =
+        json!({"name": NAME, "description": HOSTILE, "score": 0.5, "weight": 1, "guard": false, "checks": [check]});
     let report = json!({"reward": 0.5, "max_score": 1, "weighted": 0.5, "failure": HOSTILE, "rows": [row]});
     for task in tasks {
         lab.write(&format!("{task}/tests/report.json"), &report.to_string());
@@ -82,8 +83,16 @@ pub fn experiment() -> Lab {
         "echo SKILL=95 CARE=10 >> settings.env",
     ]);
     lab.write("agent/notes/first", "");
-    lab.edit("optimizer.yaml", "[settings.env]", &format!("[settings.env, 'notes/**']\nagent: {}", json!(NAME.replace('\u{1b}', ""))));
-    lab.edit("optimizer.yaml", "direction: maximize}]", &format!("direction: maximize}}, {{name: {}, direction: maximize}}]", json!(NAME)));
+    lab.edit(
+        "optimizer.yaml",
+        "[settings.env]",
+        &format!("[settings.env, 'notes/**']\nagent: {}", json!(NAME.replace('\u{1b}', ""))),
+    );
+    lab.edit(
+        "optimizer.yaml",
+        "direction: maximize}]",
+        &format!("direction: maximize}}, {{name: {}, direction: maximize}}]", json!(NAME)),
+    );
     let ran = lab.trueup("run --yes -o out").exits(0).says("Winner: agent-1");
     assert_inert(&(ran.stdout + &ran.stderr));
     add_what_models_and_desktops_leave(&lab);

@@ -15,7 +15,7 @@ SHOWN = "<img src=x onerror=pwned=1>"
 # Elements that hostile text would have made: any with the word in an attribute that acts, or as its whole content.
 MADE = """[...document.querySelectorAll("body *")].filter((it) =>
     [...it.attributes].some(({name, value}) => name.startsWith("on") ||
-        (["src", "href"].includes(name) && value.includes("pwned") && !/^(#|file\\?)/.test(value))) ||
+        (["src", "href"].includes(name) && value.includes("pwned") && !/^(#|file\\?|picture\\?)/.test(value))) ||
     (it.tagName !== "DIV" && /^pwned(=1)?$/.test(it.textContent))).map((it) => it.outerHTML)"""
 COLOURS = """(canvas) => {
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -29,7 +29,7 @@ COLOURS = """(canvas) => {
 
 def settle(page, text):
     expect(page.locator("main[aria-busy=false]")).to_contain_text(text)
-    assert page.evaluate("typeof pwned") == "undefined" and page.evaluate(MADE) == []
+    assert page.evaluate("typeof pwned") == "undefined" and page.evaluate(MADE) == [], page.evaluate(MADE)
     assert not re.search("[\x1b\x9b\u202e]", page.locator("main").text_content())
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -75,6 +75,9 @@ def tour(page, address):
     page.mouse.up()
     next_frame(page)
     assert canvas.evaluate(COLOURS) != before
+    page.get_by_label("cut").fill("0.5")
+    next_frame(page)
+    assert min(canvas.evaluate(COLOURS)) > 0
     page.get_by_label("show").select_option("reference")
     next_frame(page)
     assert canvas.evaluate(COLOURS)[1] == 0
@@ -133,7 +136,8 @@ def reads_the_report(page):
     assert page.evaluate(MADE) == [] and page.locator("a").count() == 0 and page.locator("h1").count() == 1
     assert page.locator("details").count() == 4 and page.locator("details details, details h2").count() == 0
     expect(page.locator("table").first).to_contain_text(SHOWN)
-    assert page.locator("tr", has_text=SHOWN).filter(has_text="0.900").locator("td").last.count() == 1
+    by_task = page.locator("tr", has_text=SHOWN).filter(has_text="0.900").locator("td")
+    expect(by_task).to_have_text([re.compile(re.escape(SHOWN)), "0.400", "0.900", "0.950"])
     assert page.locator("img").count() >= 5
     for image in page.locator("img").all():
         loads(image)

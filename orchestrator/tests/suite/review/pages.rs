@@ -7,7 +7,8 @@ use super::hostile::{Served, experiment, first_trial};
 use crate::support::{freecad, repository, skip};
 use crate::tools::{installed_once, succeed, venv};
 
-const INSTALL_CHROMIUM: &str = "apt-get update -q && apt-get install -qy --no-install-recommends chromium fonts-liberation";
+const INSTALL_CHROMIUM: &str =
+    "apt-get update -q && apt-get install -qy --no-install-recommends chromium fonts-liberation";
 /// Its wheel holds a build of Mermaid, which is all that is wanted of it.
 const MERMAID: &str = "nicegui==3.18.0";
 
@@ -27,7 +28,9 @@ fn chromium() -> Option<PathBuf> {
 fn mermaid(tools: &Path) -> PathBuf {
     let install = |dir: &Path| {
         let mut pip = Command::new(tools.join("bin/pip"));
-        succeed(pip.args(["install", "--quiet", "--no-compile", "--no-deps", "--upgrade", MERMAID, "--target"]).arg(dir));
+        succeed(
+            pip.args(["install", "--quiet", "--no-compile", "--no-deps", "--upgrade", MERMAID, "--target"]).arg(dir),
+        );
     };
     installed_once(&[MERMAID, "alone"], install).join("nicegui/elements/mermaid/dist")
 }

@@ -64,7 +64,8 @@ fn the_first_screen_says_what_to_do_next_and_the_summary_stands_alone() {
     let lab = Lab::new();
     lab.make_noisy();
     lab.append("optimizer.yaml", "  budget: {max_trials: 8}\n");
-    let first_screen = |dir: &str| lab.read(&format!("{dir}/OPTIMIZATION.md")).split("\n## ").next().unwrap().to_owned();
+    let first_screen =
+        |dir: &str| lab.read(&format!("{dir}/OPTIMIZATION.md")).split("\n## ").next().unwrap().to_owned();
     assert_eq!(lab.run()["status"], "budget_spent");
     let short = first_screen("out");
     assert!(short.contains("Not confirmed.") && short.contains("-o out\n") && !short.contains("promote"), "{short}");
@@ -73,7 +74,11 @@ fn the_first_screen_says_what_to_do_next_and_the_summary_stands_alone() {
     lab.run();
     let (report, summary) = (lab.read("out/OPTIMIZATION.md"), lab.trueup("report out --summary").exits(0).stdout);
     assert!(report.starts_with(&summary) && report.contains("\ntrueup promote out\n"), "{report}");
-    for part in ["| reward | 0.400 | 0.700 | +0.300 | exact |", "care +0.000 (exact), and may lose 0.010", "settings.env."] {
+    for part in [
+        "| reward | 0.400 | 0.700 | +0.300 | exact |",
+        "care +0.000 (exact), where a loss of 0.010 is allowed",
+        "settings.env.",
+    ] {
         assert!(summary.contains(part), "no `{part}` in\n{summary}");
     }
     assert!(!summary.contains("](") && !summary.contains("promote"), "{summary}");
@@ -81,7 +86,10 @@ fn the_first_screen_says_what_to_do_next_and_the_summary_stands_alone() {
     lab.write("worse/run.sh", &lab.read("agent/run.sh"));
     lab.write("worse/settings.env", "SKILL=70\nCARE=10\nNOISE=0\n");
     lab.trueup("compare agent worse -o compared --yes").exits(1);
-    lab.trueup("report compared --summary").exits(0).says("breaks a floor").says("| care (floor) | 0.800 | 0.100 | -0.700 |");
+    lab.trueup("report compared --summary")
+        .exits(0)
+        .says("breaks a floor")
+        .says("| care (floor) | 0.800 | 0.100 | -0.700 |");
 }
 
 fn pictures(lab: &Lab, dir: &str) -> Vec<PathBuf> {
@@ -117,7 +125,10 @@ fn pictures_mark_what_is_missing_and_surplus_even_inside() {
     for (model, wanted) in [(cube, [false, false]), (hollow, [true, false]), (taller, [false, true])] {
         let [reference, model, difference] = colours(&cad_run(&model), "out");
         assert_eq!([reference, model], [[1.0, 0.0], [0.0, 1.0]]);
-        assert!(difference.iter().zip(wanted).all(|(share, is)| if is { *share > 0.2 } else { *share == 0.0 }), "{difference:?}");
+        assert!(
+            difference.iter().zip(wanted).all(|(share, is)| if is { *share > 0.2 } else { *share == 0.0 }),
+            "{difference:?}"
+        );
     }
 }
 
@@ -148,4 +159,23 @@ fn pictures_are_drawn_once_and_need_no_tasks_and_a_bad_mesh_costs_only_its_own()
         lab.trueup("report moved").exits(0);
         assert_eq!((pictures(&lab, "moved").len(), lab.read("moved/OPTIMIZATION.md").matches(".png").count()), (1, 1));
     }
+}
+
+#[test]
+fn an_eval_keeps_a_hidden_reference_and_shows_each_step_of_a_task() {
+    let lab = Lab::new();
+    make_cad(&lab, &["train/a"], &cuboid([0.0; 3], [5.0; 3]));
+    std::fs::rename(lab.path("train/a/environment/part.obj"), lab.path("train/a/tests/part.obj")).unwrap();
+    std::fs::remove_file(lab.path("train/a/tests/rubric.toml")).unwrap();
+    lab.append("train/a/task.toml", "[metadata.eval_iou]\n");
+    lab.append("train/b/task.toml", "[[steps]]\nname = 'start'\n[[steps]]\nname = 'finish'\n");
+    for step in ["start", "finish"] {
+        lab.write(&format!("train/b/steps/{step}/instruction.md"), &format!("Now {step}."));
+    }
+    lab.trueup("eval train --agent . -o out").exits(0);
+    lab.trueup("report out --html").exits(0);
+    let page = lab.read("out/report.html");
+    assert!(page.contains("\"has_meshes\":true") && page.contains("data:image/png;base64,"));
+    let [start, finish] = ["start", "finish"].map(|step| page.find(&format!("\"path\":\"steps/{step}\"")).unwrap());
+    assert!(start < finish && page.matches("Now finish.").count() == 2);
 }

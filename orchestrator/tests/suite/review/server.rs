@@ -41,14 +41,24 @@ async fn only_a_trials_own_files_are_served_and_none_can_run() {
     for name in ["page.html", "page.svg", "page.js"] {
         let response = get(file(&trial, &format!("agent/{name}")), &[]).await;
         let header = |name: &str| response.headers()[name].to_str().unwrap();
-        assert_eq!([header("content-type"), header("x-content-type-options")], ["text/plain; charset=utf-8", "nosniff"]);
+        assert_eq!(
+            [header("content-type"), header("x-content-type-options")],
+            ["text/plain; charset=utf-8", "nosniff"]
+        );
         assert!(header("content-security-policy").contains("sandbox"));
     }
     let part = get(file(&trial, "agent/film.mp4"), &[("range", "bytes=8-11")]).await;
     assert_eq!((part.status().as_u16(), part.text().await.unwrap()), (206, "0123".to_owned()));
 
     let absolute = lab.path("secret.txt").display().to_string();
-    for path in ["agent/link", "agent/folder/secret.txt", "../../../../secret.txt", "../../../journal.jsonl", &absolute, "agent"] {
+    for path in [
+        "agent/link",
+        "agent/folder/secret.txt",
+        "../../../../secret.txt",
+        "../../../journal.jsonl",
+        &absolute,
+        "agent",
+    ] {
         assert_eq!(get(file(&trial, path), &[]).await.status(), 404, "{path}");
     }
     for of in ["..", "", "."] {
@@ -56,7 +66,8 @@ async fn only_a_trials_own_files_are_served_and_none_can_run() {
     }
     lab.trueup("report out").exits(0);
     lab.trueup("report out --html").exits(0);
-    let answers = [ask(&served, "trial", &[("of", &trial)]).await, ask(&served, "candidate", &[("of", "agent-1")]).await];
+    let answers =
+        [ask(&served, "trial", &[("of", &trial)]).await, ask(&served, "candidate", &[("of", "agent-1")]).await];
     for shown in answers.map(|answer| answer.to_string()).into_iter().chain([lab.read("out/OPTIMIZATION.md")]) {
         assert!(!shown.contains("secret"), "{shown}");
     }
@@ -83,7 +94,10 @@ async fn a_long_or_damaged_trace_comes_a_page_at_a_time() {
 
     let page = async |from| ask(&served, "steps", &[("of", &trial), ("number", from)]).await;
     let (second, last) = (page("50").await, page("100").await);
-    assert_eq!((&second["steps"][0]["number"], &second["more"], &second["fault"]), (&json!(51), &json!(true), &Value::Null));
+    assert_eq!(
+        (&second["steps"][0]["number"], &second["more"], &second["fault"]),
+        (&json!(51), &json!(true), &Value::Null)
+    );
     assert!(second.to_string().len() < 500_000 && second["steps"][0]["message"]["words"]["left_out"] == 40_000 - 8192);
     assert!(last["steps"].as_array().unwrap().len() == 20 && last["more"] == false && last["fault"].is_string());
 }
