@@ -8,10 +8,11 @@ use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 use trueup::agent::Plan;
 use trueup::model::schema;
-use trueup::spec::{Ethos, HostVariables, InsightFile, Problems, Profile, Source, Surface, Task};
+use trueup::spec::{Ethos, HostVariables, InsightFile, Problems, Profile, Source, Surface, Task, Witness};
 use trueup::trace::{self, Trajectory};
 use trueup_verifier::mesh::Mesh;
 use trueup_verifier::rubric::{Rubric, TaskSettings};
+use trueup_verifier::saved::FileCheck;
 
 use crate::faults::{amount, seeded};
 use crate::support::{Lab, repository};
@@ -199,4 +200,27 @@ fn selectors_sources_and_answers() {
     let form = json!({"required": ["size"], "properties": {"size": {"type": "integer"}}});
     lab.write("answer", "See [1]:\n```json\n{\"size\": 2, \"tags\": [\"é\"]}\n```");
     fuzz(&lab.path("answer"), |file| schema::read::<Value>(&text(file), &form).is_ok());
+}
+
+#[test]
+fn file_checks_and_what_they_read() {
+    let lab = Lab::empty();
+    lab.write("a.xml", "<?xml version='1.0'?>\n<a k='1'>\n<b n=\"é\">2</b>\n<!-- c -->\n<b n='x'/>\n</a>\n");
+    lab.write(
+        "check.toml",
+        "file = 'a.xml'\nkind = 'value_equals'\npointer = '/root/children/[text=2]/name'\nvalue = 'b'\n",
+    );
+    let passes = |_: &Path| {
+        toml::from_str::<FileCheck>(&lab.read("check.toml")).is_ok_and(|check| check.evaluate(&lab.path("")).passed)
+    };
+    ["check.toml", "a.xml"].iter().for_each(|file| fuzz(&lab.path(file), passes));
+}
+
+#[test]
+fn a_witness() {
+    let lab = Lab::new();
+    let task = Task::read(&lab.path("train/a"), &mut Problems::default()).unwrap();
+    let file =
+        copied(&lab, "datasets/freecad-gui/train/plate-hole/solution/witness.yaml", "train/a/solution/witness.yaml");
+    fuzz(&file, |_| Witness::read(&task, None).is_ok());
 }

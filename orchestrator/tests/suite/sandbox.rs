@@ -172,6 +172,17 @@ async fn limits_hold(backend: &dyn Backend) {
     .await;
     let hog = Exec::new(["python3", "-c", "import time; held = b'x' * (300 << 20); time.sleep(100)"]);
     assert_eq!(pod.run(&hog, LIMIT).await.unwrap().ending, Ending::Exited(137));
+    let threads = "import threading, time\nfor _ in range(120): threading.Thread(target=time.sleep, args=[100], daemon=True).start()\ntime.sleep(100)";
+    assert!(matches!(
+        pod.run(&Exec::new(["python3", "-c", threads]), LIMIT).await.unwrap().ending,
+        Ending::Exited(1 | 137)
+    ));
+    // With a sidecar, Docker keeps the working directory in a volume.
+    let small = start(backend, |blueprint| {
+        (blueprint.limits.disk_mb, blueprint.sidecar) = (16, Some(Image::Toolbox { freecad: false }));
+    })
+    .await;
+    assert!(matches!(bash(&small, "head -c 40M /dev/zero > large && sleep 600").await.ending, Ending::Exited(1 | 137)));
     let spawner =
         "import os, time\nfor _ in range(120): os.posix_spawnp('sleep', ['sleep', '100'], {})\ntime.sleep(100)";
     assert!(matches!(
