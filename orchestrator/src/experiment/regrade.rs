@@ -68,6 +68,10 @@ fn find_task(path: &Path, tasks: Option<&[Arc<Task>]>, problems: &mut Problems) 
 }
 
 fn check_regradable(trial: &Path, task: &Task) -> Result<(), Problem> {
+    if !task.steps.is_empty() {
+        let cause = "has steps, and each step's grade decided whether the next one ran";
+        return Err(Problem::new(cause, "run the trials again").in_file(&task.dir));
+    }
     if task.separate_verifier.is_none() || !trial.join("acted.json").exists() {
         let cause = "was graded in the agent's own sandbox, which is gone";
         return Err(Problem::new(cause, "only a task with a separate verifier can be regraded").in_file(&task.dir));

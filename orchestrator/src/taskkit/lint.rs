@@ -38,7 +38,7 @@ pub fn lint(tasks: &[&Task], problems: &mut Problems) {
         check_giveaways(task, grading.rubric.as_ref(), problems);
         let Some(settings) = &grading.settings else { continue };
         for cause in grading.rubric.iter().flat_map(|rubric| settings.mismatches(rubric)) {
-            problems.push(in_task("task.toml", &cause, "give each row of tests/rubric.toml one weight"));
+            problems.push(in_task("tests/rubric.toml", &cause, "give each row one weight"));
         }
         if let Some(grader) =
             settings.entrypoint.as_ref().filter(|grader| !task.dir.join("tests").join(grader).is_file())
@@ -117,8 +117,7 @@ fn check_examples(task: &Task, settings: Option<&TaskSettings>, problems: &mut P
         if ![ADVERSARIAL, ALTERNATIVE].iter().any(|kind| name.strip_prefix(kind).is_some_and(|rest| !rest.is_empty())) {
             refuse(&at, "is a misnamed example".into(), format!("name it {ADVERSARIAL}NAME or {ALTERNATIVE}NAME"));
         } else if !described.contains(name) {
-            let hint =
-                or_meant(name, &(&described - &folders), "describe it there; examples need [metadata.weights] too");
+            let hint = or_meant(name, &(&described - &folders), "describe it there; examples need weights too");
             refuse(&at, "is not in [metadata.examples] of task.toml".into(), hint);
         } else if at.read_dir().is_ok_and(|mut files| files.next().is_none()) {
             refuse(&at, "is empty".into(), "add a solve.sh, or a file to replace one of solution/".into());

@@ -63,6 +63,7 @@ impl Bench {
             };
             result.verifier_seconds += began.elapsed().as_secs_f64();
             result.agent_seconds += acted.seconds;
+            result.actions = acted.actions.map(|actions| actions + result.actions.unwrap_or(0));
             kept = sandbox.map(|SharedSandbox { pod, .. }| pod);
 
             let failure = acted.failure.map(|failure| format!("{failure} (in step `{name}`)"));

@@ -125,6 +125,9 @@ fn rubrics_traces_and_insights_saved_on_windows() {
         assert_eq!(read(&lab.path(name)), read(&lab.path(&format!("été 1/{}", name.to_uppercase()))));
     };
     same("rubric.toml", &template("tests/rubric.toml"), &|file| format!("{:?}", Rubric::read(file).unwrap()));
+    for folder in ["tests", "été 1/tests"] {
+        lab.write(&format!("{folder}/rubric.toml"), &template("tests/rubric.toml"));
+    }
     same("task.toml", &template("task.toml"), &|file| format!("{:?}", TaskSettings::read(file).unwrap()));
     same("trace.json", TRAJECTORY, &|file| json!(trueup::trace::read(file).unwrap()).to_string());
     same("insights.yaml", INSIGHTS, &|file| format!("{:?}", InsightFile::read(file).unwrap().insights));

@@ -78,7 +78,7 @@ fn lint_names_each_mistake() {
         (|lab| lab.edit("t/instruction.md", "model.FCStd", "it"), "does not name the deliverable, model.FCStd"),
         (|lab| lab.edit("t/task.toml", "/app/model.FCStd", "/app/other.FCStd"), "never reaches the verifier"),
         (|lab| lab.edit("t/task.toml", "/app/model.FCStd", "/app"), "so the agent could replace it"),
-        (|lab| lab.edit("t/task.toml", "\ntidy = ", "\nneat = "), "the row `tidy` has no weight"),
+        (|lab| lab.edit("t/tests/rubric.toml", "\ntidy = ", "\nneat = "), "the row `tidy` has no weight"),
         (|lab| lab.edit("t/task.toml", "breaks = \"tidy\"", "breaks = \"tidi\""), "did you mean `tidy`?"),
         (|lab| lab.edit("t/tests/rubric.toml", "part.obj", "mesh.obj"), "the input mesh.obj is not in environment/"),
         (|lab| lab.edit("t/tests/rubric.toml", "measure = \"iou\"", "measure = \"iuo\""), "rubric.toml"),

@@ -1,5 +1,6 @@
 //! tests/rubric.toml.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
@@ -19,6 +20,10 @@ pub struct Rubric {
     pub before: Option<PathBuf>,
     #[serde(default)]
     pub parametric: ParametricRules,
+    /// By row name. `TaskSettings` has them wherever they were written.
+    #[serde(default)]
+    weights: BTreeMap<String, f64>,
+    max_score: Option<f64>,
     #[serde(rename = "row")]
     pub rows: Vec<Row>,
 }

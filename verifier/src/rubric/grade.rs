@@ -32,17 +32,18 @@ pub fn grade_with_judge(
     let beside = folders.tests.join("../task.toml");
     let inside = folders.tests.join("task.toml");
     let task_toml = if !inside.exists() && beside.exists() { beside } else { inside };
-    let settings = TaskSettings::read(&task_toml)?;
+    let rubric_toml = folders.tests.join("rubric.toml");
+    let settings = TaskSettings::with_rubric(&task_toml, &rubric_toml)?;
     if !folders.work.is_dir() {
         return Err(Error::file(&folders.work, "the work folder does not exist"));
     }
     let report = match &settings.entrypoint {
         Some(script) => external::run_entrypoint(script, &settings, folders)?,
         None => {
-            let rubric = Rubric::read(&folders.tests.join("rubric.toml"))?;
+            let rubric = Rubric::read(&rubric_toml)?;
             let mismatches = settings.mismatches(&rubric);
             if !mismatches.is_empty() {
-                return Err(Error::file(&task_toml, mismatches.join("; ")));
+                return Err(Error::file(&rubric_toml, mismatches.join("; ")));
             }
             let capture = match score_from {
                 Some(path) => Capture::load(path)?,

@@ -307,7 +307,8 @@ impl Backend for DockerBackend {
         if let Some(sidecar) = &sidecar {
             sidecar.start().await?;
         }
-        let sandbox = DockerSandbox { docker: self.docker.clone(), main, sidecar, workdir, services: None };
+        let sandbox =
+            DockerSandbox { docker: self.docker.clone(), main, sidecar, workdir, services: None, is_service: false };
         sandbox.watch_disk(blueprint.limits.disk_mb);
         Ok(Box::new(sandbox))
     }

@@ -16,12 +16,19 @@ use super::images::is_missing;
 use super::services::Services;
 use crate::sandbox::{Exec, Place, Process, Sandbox};
 
+/// Two seconds after a command ends the engine closes its output, and a server that it left running would die of the
+/// next line that it printed. So the output goes through pipes that are read for as long as anything holds them.
+const DRAINED: &str = r#"drain() { command -p cat || command -p cat > /dev/null; }
+exec 2> >(drain >&2) > >(drain); "$@"; exit"#;
+
 pub struct DockerSandbox {
     pub docker: Docker,
     pub main: Arc<Container>,
     pub sidecar: Option<Container>,
     pub workdir: String,
     pub services: Option<Services>,
+    /// Whether `main` is another service's container, which need not have bash.
+    pub is_service: bool,
 }
 
 #[async_trait]
@@ -32,7 +39,11 @@ impl Sandbox for DockerSandbox {
 
     async fn spawn(&self, exec: &Exec) -> Result<Process> {
         match exec.place {
-            Place::Main => self.main.exec(exec).await,
+            Place::Main if self.is_service => self.main.exec(exec).await,
+            Place::Main => {
+                let argv = ["bash", "-c", DRAINED, "bash"].map(str::to_owned).into_iter().chain(exec.argv.clone());
+                self.main.exec(&Exec { argv: argv.collect(), ..exec.clone() }).await
+            }
             Place::Sidecar => self.sidecar.as_ref().context("this sandbox has no sidecar")?.exec(exec).await,
         }
     }
@@ -59,7 +70,14 @@ impl Sandbox for DockerSandbox {
     async fn service(&self, name: &str) -> Result<Box<dyn Sandbox>> {
         let project = &self.services.as_ref().context("this sandbox has no services")?.project;
         let main = Arc::new(Container::of_service(&self.docker, project.container(name)));
-        Ok(Box::new(Self { docker: self.docker.clone(), main, sidecar: None, workdir: "/".into(), services: None }))
+        Ok(Box::new(Self {
+            docker: self.docker.clone(),
+            main,
+            sidecar: None,
+            workdir: "/".into(),
+            services: None,
+            is_service: true,
+        }))
     }
 
     async fn kill_processes(&self) -> Result<()> {

@@ -52,7 +52,7 @@ impl DockerBackend {
         let sandbox = |project: &Project, sidecar: Option<&str>| {
             let container = |service| Container::of_service(&self.docker, project.container(service));
             let (docker, main, workdir) = (self.docker.clone(), Arc::new(container(MAIN_SERVICE)), workdir.clone());
-            DockerSandbox { docker, main, sidecar: sidecar.map(container), workdir, services: None }
+            DockerSandbox { docker, main, sidecar: sidecar.map(container), workdir, services: None, is_service: false }
         };
         let mut relay = None;
         if let Some(gate) = &blueprint.gate {
@@ -62,6 +62,7 @@ impl DockerBackend {
         }
         project.up(None).await?;
         let started = sandbox(&project, own.sidecar.as_ref().map(|_| SIDECAR));
+        started.watch_disk(blueprint.limits.disk_mb);
         Ok(DockerSandbox { services: Some(Services { project, _gate: relay }), ..started })
     }
 }

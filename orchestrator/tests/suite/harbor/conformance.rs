@@ -120,12 +120,12 @@ CHECK
 check waited [ -e /tmp/was_ready ]
 check server [ "$(cat < /dev/tcp/127.0.0.1/8000)" = served ]
 == tasks/late/task.toml
-agent.timeout_sec = 5
+agent.timeout_sec = 1
 environment.docker_image = "BASE"
 == tasks/late/solution/solve.sh
-echo 0.5 > /tmp/so_far; sleep 600
+sleep 600; touch /tmp/finished
 == tasks/late/tests/test.sh
-cp /tmp/so_far /logs/verifier/reward.txt
+[ -e /tmp/finished ] || echo 0.5 > /logs/verifier/reward.txt
 == tasks/composed/task.toml
 artifacts = ["/app/heard", {source = "/tmp/evidence", service = "shop"}]
 [environment]

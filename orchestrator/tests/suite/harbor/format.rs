@@ -109,8 +109,11 @@ fn a_health_check_that_never_passes_is_the_harness_failing() {
 
 #[test]
 fn a_failure_in_a_step_is_laid_at_the_right_door() {
-    let with = |more: &str, status| local_trial(&lab_of(&format!("{STEPS}\n== task/steps/{more}")), status);
-    let trial =
+    let with = |more: &str, status| {
+        let lab = lab_of(&format!("{STEPS}\n== task/steps/{more}"));
+        (local_trial(&lab, status), lab)
+    };
+    let (trial, _lab) =
         with("b/solution/solve.sh\nexit 7\n== task/steps/b/tests/test.sh\necho 0.25 > /logs/verifier/reward.txt", 0);
     assert_eq!((&trial["outcome"], &trial["rewards"]), (&json!("agent_failed"), &json!({"reward": 0.75})), "{trial}");
     assert!(trial["reason"].as_str().unwrap().contains("in step `b`"));
@@ -118,8 +121,8 @@ fn a_failure_in_a_step_is_laid_at_the_right_door() {
     let told = file_of(&trial, "agent/trajectory.json");
     assert!(told.contains("Step a.") && told.contains("Step c."));
 
-    let trial = with("b/workdir/setup.sh\necho no file; false", 0);
+    let (trial, _lab) = with("b/workdir/setup.sh\necho no file; false", 0);
     assert_eq!((&trial["outcome"], &trial["rewards"]), (&json!("agent_failed"), &json!({"reward": 1.0})), "{trial}");
-    let trial = with("b/tests/test.sh\necho broken grader", 1);
+    let (trial, _lab) = with("b/tests/test.sh\necho broken grader", 1);
     assert_eq!((&trial["outcome"], &trial["rewards"]), (&json!("harness_failed"), &json!({})), "{trial}");
 }

@@ -12,10 +12,12 @@ use crate::tools::{conda, succeed, venv};
 pub const BASE: &str = "trueup-test/base";
 /// Harbor would otherwise wait ten seconds for each container to stop.
 const IMPORT: &str = r#"set -e; cd "$(mktemp -d)"; mkdir -m 1777 tmp app; mkdir etc
-    programs=$(printf '/bin/%s ' bash sh cat chmod chown cp env find id ls mkdir mv perl rm sleep tar touch)
+    programs=$(printf '/bin/%s ' bash sh cat chmod chown cp env find gzip id ls mkdir mv perl rm sleep tar touch)
     cp -L --parents $programs $(ldd $programs | grep -o '/[^ ]* (0x' | cut -d ' ' -f 1 | sort -u) .
     printf 'root:x:0:0::/tmp:/bin/bash\nworker:x:1500:1500::/tmp:/bin/bash\n' > etc/passwd
-    chmod 755 .; tar -c . | docker import -c 'STOPSIGNAL SIGKILL' - "$0"; rm -r "$PWD""#;
+    chmod 755 .; tar -c . | docker import - "$0:files"
+    printf 'FROM %s:files\nSTOPSIGNAL SIGKILL' "$0" | docker build -t "$0" -
+    rm -r "$PWD""#;
 
 /// Writes the files of `listing`. Each starts at a line `== PATH`, and `BASE` stands for the image.
 pub fn write_all(lab: &Lab, listing: &str) {

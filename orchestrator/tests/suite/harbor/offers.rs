@@ -54,6 +54,13 @@ const TOOLS: [&str; 3] = ["ask_stdio", "ask_sse", "ask_streamable_http"];
 fn asking(request: &Request) -> Reply {
     let asked = request.results().iter().filter(|result| !result.contains("61 bolts")).count();
     let Some(tool) = TOOLS.get(asked) else { return request.finish("Done.") };
+    // Codex groups each server's tools.
+    let mut groups = request.body["tools"].as_array().into_iter().flatten();
+    if let Some(group) = groups.find(|group| group["tools"][0]["name"] == *tool) {
+        let (id, arguments) = (format!("call_{tool}"), r#"{"word": "hi"}"#);
+        let call = json!({"type": "function_call", "call_id": id, "namespace": group["name"], "name": tool, "arguments": arguments});
+        return Reply { items: vec![call], ..Reply::default() };
+    }
     let offered = request.tools().into_iter().find(|name| name.ends_with(tool));
     offered.map_or_else(
         || Reply::text(format!("No {tool} in {}", request.body["tools"])),

@@ -65,7 +65,7 @@ fn it_opens_the_results_of_a_run_and_of_an_eval() {
     assert_eq!(viewer.get("/eval")["stats"]["n_retries"], 2);
 
     let first = |job: &str, task: &str| {
-        let trials = viewer.get(&format!("/{job}/trials?task_name={task}"));
+        let trials = viewer.get(&format!("/{job}/trials?task={task}"));
         format!("/{job}/trials/{}", trials["items"][0]["name"].as_str().unwrap_or_else(|| panic!("{trials}")))
     };
     let trial = first("agent-1-validation", "c");

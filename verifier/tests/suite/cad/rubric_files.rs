@@ -123,3 +123,15 @@ fn files_saved_on_windows_read_the_same() {
     }
     assert_eq!(scores(&task), [0.5]);
 }
+
+#[test]
+fn a_rubric_with_its_own_weights_needs_no_task_file_and_may_not_contradict_one() {
+    let task = Task::of_checks(TEXT, &[prints(0.5, "pass = 1, fail = 0")]);
+    let rubric = fs::read_to_string(task.folders.tests.join("rubric.toml")).unwrap();
+    task.write("rubric.toml", &format!("max_score = 10\nweights.r0 = 2\n{rubric}"));
+    assert!(task.grade().unwrap_err().to_string().contains("remove [metadata.weights]"));
+    task.write("task.toml", "max_score = 100");
+    assert!(task.grade().unwrap_err().to_string().contains("the same max_score"));
+    fs::remove_file(task.folders.tests.join("task.toml")).unwrap();
+    assert_eq!(task.grade().unwrap().reward, 5.0);
+}

@@ -10,7 +10,7 @@ use crate::spec::Problem;
 
 const TRUST: &str = "TRUEUP_TRUST_COMPOSE";
 /// Keys that stay inside the project, or that `reach` looks into. Compose adds keys, so the list is of the safe ones.
-const SERVICE_KEYS: &str = "annotations attach build cap_add cap_drop command configs container_name cpu_count cpu_period \
+const SERVICE_KEYS: &str = "attach build cap_add cap_drop command configs container_name cpu_count cpu_period \
     cpu_quota cpu_shares cpus cpuset depends_on deploy develop dns dns_opt dns_search domainname entrypoint env_file \
     environment expose extra_hosts gpus group_add healthcheck hostname image init ipc labels links logging mac_address \
     mem_limit mem_reservation mem_swappiness memswap_limit network_mode networks pid pids_limit platform ports profiles \

@@ -38,9 +38,10 @@ impl Model {
         let mut json = self.json.clone();
         let mut names = Vec::new();
         for (name, service) in tables(&mut json["services"]) {
-            // Published ports and fixed names would clash with the next trial's.
+            // Published ports and fixed names would clash with the next trial's, and a log driver is a way onto the network.
             let fixed = service.as_object_mut().and_then(|service| {
                 service.remove("ports");
+                service.remove("logging");
                 service.remove("container_name")
             });
             names.extend([Some(name.clone()), fixed.as_ref().and_then(unescaped), unescaped(&service["hostname"])]);
