@@ -91,7 +91,7 @@ fn an_experiment_improves_an_agent_that_has_only_the_window() {
 fn a_task_proves_itself_by_real_input() {
     let Some(_) = freecad() else { return };
     let lab = lab();
-    lab.trueup("task lint datasets").exits(0);
+    lab.trueup("task lint datasets/freecad-gui").exits(0);
     let tested =
         lab.trueup("task selftest datasets/freecad-gui/train/shelf-sizes --sandbox local --json").exits(0).json();
     let examples = tested["tasks"][0]["examples"].as_array().unwrap();
