@@ -148,6 +148,7 @@ fn the_files_of_a_profile() {
 #[test]
 fn the_files_of_a_task() {
     let lab = Lab::new();
+    copied(&lab, "task-template/tests/rubric.toml", "train/a/tests/rubric.toml");
     let task = copied(&lab, "task-template/task.toml", "train/a/task.toml");
     fuzz(&task, |file| {
         without_errors(|problems| Task::read(&lab.path("train/a"), problems)) & TaskSettings::read(file).is_ok()
