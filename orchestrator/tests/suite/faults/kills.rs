@@ -18,6 +18,9 @@ fn killed_at_each_line_of_the_journal() {
     while night.lab.events(OUT, "stopped").is_empty() {
         // A start adds a `resumed` line. One kill comes right after that, and the others after the lines that follow.
         let goal = night.lines().len() + if kills == 0 || kills == 3 { 1 } else { 1 + amount(4, 1) };
+        // A candidate that was being built is built again, so its `spent` line comes again before any new one.
+        let goal = goal + usize::from(night.lines().last().is_some_and(|line| line.contains("{\"spent\"")));
+        assert!(kills < 500, "the run makes no headway");
         let mut run = night.start();
         await_lines(&night, &mut run, goal);
         night.kill(run);
