@@ -129,7 +129,10 @@ fn script(request: &Request) -> Reply {
 fn a_folder_like_the_mug_example_runs_with_the_built_in_agent() {
     let Some(_) = freecad() else { return };
     let model = Scripted::new(script);
-    let lab = example(&model.model("openai"));
+    let lab = example(&format!(
+        "{{provider: openai, model: scripted, base_url: '{}', api_key_env: {KEY_VARIABLE}}}",
+        model.url
+    ));
     let flags = "--profile harness/optimizer.yaml --config harness/run.yaml --agent harness/agent_source --ethos ETHOS.md \
         --train-dataset harness/dataset/train --validation-dataset harness/dataset/val --task-template harness/task_template \
         --workspace default --base-url http://platform.invalid --framework-skills skills --no-insight --experiment-dir out";
