@@ -135,7 +135,7 @@ import json, os, urllib.request, xmlrpc.client
 body = json.dumps({"model": "scripted", "messages": [{"role": "user", "content": "How long?"}]}).encode()
 headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "content-type": "application/json"}
 reply = json.load(urllib.request.urlopen(urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)))
-code = "d = App.newDocument('Part'); d.addObject('Part::Box').Length = %s; d.recompute()" % reply["choices"][0]["message"]["content"]
+code = "d = App.newDocument('Part'); d.addObject('Part::Box', 'Box').Length = %s; d.recompute()" % reply["choices"][0]["message"]["content"]
 assert xmlrpc.client.ServerProxy("http://127.0.0.1:9875").execute_code(code)["success"]
 print(dict(os.environ))
 "#,
