@@ -1,5 +1,7 @@
 //! Each problem is found, with its file and its cause, before anything is spent.
 
+mod engines;
+
 use crate::support::{Lab, has_docker};
 
 type Mistake = fn(&Lab);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bollard::Docker;
 use bollard::models::{
-    ContainerCreateBody, DeviceRequest, HostConfig, HostConfigLogConfig, Mount as DockerMount, MountType,
+    ContainerCreateBody, DeviceRequest, HostConfig, HostConfigLogConfig, Mount as DockerMount, MountType, SystemInfo,
 };
 use futures::future::BoxFuture;
 use tokio::sync::{Mutex, OnceCell};
@@ -34,7 +34,7 @@ pub struct DockerBackend {
     host: Host,
     /// Whether the engine sees this machine's /usr. Otherwise the toolbox is the self-contained image.
     assembles: bool,
-    cpus: f64,
+    engine: SystemInfo,
     images: Mutex<BTreeMap<Image, Arc<OnceCell<Ready>>>>,
     owner: OnceCell<Owner>,
     pub(super) removals: TaskTracker,
@@ -64,7 +64,7 @@ impl DockerBackend {
         removals.close();
         Ok(Self {
             assembles: cfg!(target_os = "linux") && same_machine && std::env::var_os("TRUEUP_TOOLBOX_IMAGE").is_none(),
-            cpus: engine.ncpu.map_or(f64::INFINITY, |count| count as f64),
+            engine,
             images: Mutex::default(),
             owner: OnceCell::new(),
             docker,
@@ -144,12 +144,15 @@ impl DockerBackend {
         }
         let limits = blueprint.limits;
         let memory = Some((limits.memory_mb << 20) as i64);
+        // An engine drops the other limits that it cannot enforce, but refuses this one.
+        let cpus = limits.cpus.filter(|_| self.engine.cpu_cfs_quota != Some(false));
+        let most_cpus = self.engine.ncpu.map_or(f64::INFINITY, |count| count as f64);
         let host = HostConfig {
             mounts: Some(mounts),
             tmpfs: Some(masks),
             memory,
             memory_swap: memory,
-            nano_cpus: limits.cpus.map(|cpus| (cpus.min(self.cpus) * 1e9) as i64),
+            nano_cpus: cpus.map(|cpus| (cpus.min(most_cpus) * 1e9) as i64),
             pids_limit: Some(limits.processes.into()),
             log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
             ..Default::default()
@@ -202,7 +205,14 @@ impl Backend for DockerBackend {
     }
 
     fn unenforced(&self, environment: &Environment) -> Vec<String> {
+        // As with a rootless engine that has not been given those cgroup controllers.
         let notes = [
+            (self.engine.memory_limit == Some(false), "does not limit memory, as its engine cannot"),
+            (self.engine.pids_limit == Some(false), "does not limit processes, as its engine cannot"),
+            (
+                self.engine.cpu_cfs_quota == Some(false) && environment.cpus.is_some(),
+                "does not enforce `cpus`, as its engine cannot",
+            ),
             (matches!(environment.network, Network::Allowlist(_)), "reaches allowed hosts through an HTTP proxy only"),
             (
                 environment.switches_network,
@@ -230,11 +240,16 @@ impl Backend for DockerBackend {
             let cause = format!("this engine does not see this machine's files, and has no {name} image");
             return Err(Problem::new(cause, "run `trueup setup --image`"));
         }
-        match tokio::time::timeout(ANSWER_LIMIT, self.docker.inspect_registry_image(&name, None)).await {
+        match tokio::time::timeout(
+            ANSWER_LIMIT,
+            self.docker.inspect_registry_image(&name, images::login_for(&name).await),
+        )
+        .await
+        {
             Ok(Ok(_)) => Ok(()),
             _ => Err(Problem::new(
                 format!("the engine does not have the image {name}, and no registry offers it"),
-                format!("build it, or run `docker pull {name}`"),
+                format!("build it, or run `docker pull {name}`, after `docker login` if it is private"),
             )),
         }
     }
