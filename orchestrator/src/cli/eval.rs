@@ -112,16 +112,17 @@ pub async fn run(args: Args) -> Result<Exit> {
         let Some(last) = attempts.last() else { continue };
         let (task, result) = (&assignment.task.name, &last.result);
         counts.add(result.outcome);
-        trials.push(json!({"task": task, "outcome": result.outcome, "rewards": result.rewards, "reason": result.reason, "dir": last.dir}));
-        if !args.json {
+        if args.json {
+            trials.push(json!({"task": task, "outcome": result.outcome, "rewards": result.rewards, "reason": result.reason, "dir": last.dir}));
+        } else {
             say(format!("{task}: {}", outcome_text(result)));
         }
     }
-    let difficulty = |task: &Arc<_>| {
-        let own = assignments.iter().zip(&attempts).filter(|(assignment, _)| Arc::ptr_eq(&assignment.task, task));
-        Difficulty::of(task, own.filter_map(|(_, attempts)| Some(&attempts.last()?.result)))
+    let difficulty = |(index, task): (usize, &Arc<_>)| {
+        let own = attempts.iter().skip(index).step_by(tasks.len());
+        Difficulty::of(task, own.filter_map(|attempts| Some(&attempts.last()?.result)))
     };
-    let difficulties: Vec<_> = tasks.iter().filter(|_| coding.is_some()).filter_map(difficulty).collect();
+    let difficulties: Vec<_> = tasks.iter().enumerate().filter(|_| coding.is_some()).filter_map(difficulty).collect();
     if args.json {
         let mut document = json!({"trials": trials, "usage": usage});
         if coding.is_some() {

@@ -20,10 +20,7 @@ pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
         }
         None if settings.runner.import_path.is_some() => {}
         None if dir.join(AGENT_FILE).exists() => drop(Plan::read(dir, &settings.models, problems)),
-        None => {
-            let hint = "add `runner: {command: [bash, /agent/run.sh]}`, or an agent.yaml for the built-in agent";
-            problems.push(yaml.problem("runner", "the profile does not say how to run the agent", hint));
-        }
+        None => problems.push(subject.profile.lacks_runner()),
     }
     super::class::check(subject, problems);
     super::models::check(subject, files, problems);

@@ -1,126 +1,14 @@
-//! Files on their way into and out of a sandbox, as tar archives.
+//! Files on their way out of a sandbox, as a tar archive.
 
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bytes::Bytes;
 use globset::GlobSet;
-use tar::{Builder, EntryType, Header};
-use walkdir::WalkDir;
-
-use crate::spec::{is_litter, read_text, shipped_files};
+use tar::EntryType;
 
 const MAX_ENTRIES: usize = 200_000;
-
-/// Files to put into a sandbox, by their absolute paths there.
-pub struct Bundle {
-    builder: Builder<Vec<u8>>,
-    modified: u64,
-}
-
-impl Default for Bundle {
-    fn default() -> Self {
-        Self::dated(jiff::Timestamp::now().as_second().unsigned_abs())
-    }
-}
-
-impl Bundle {
-    /// With a fixed date, equal files give equal bytes.
-    pub fn dated(modified: u64) -> Self {
-        Self { builder: Builder::new(Vec::new()), modified }
-    }
-
-    fn header(&self, kind: EntryType, mode: u32, size: usize) -> Header {
-        let mut header = Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_size(size as u64);
-        header.set_mtime(self.modified);
-        header.set_uid(0);
-        header.set_gid(0);
-        header
-    }
-
-    pub fn file(&mut self, at: impl AsRef<Path>, mode: u32, content: &[u8]) -> io::Result<()> {
-        self.builder.append_data(
-            &mut self.header(EntryType::Regular, mode, content.len()),
-            relative(at.as_ref()),
-            content,
-        )
-    }
-
-    pub fn folder(&mut self, at: impl AsRef<Path>, mode: u32) -> io::Result<()> {
-        self.builder.append_data(&mut self.header(EntryType::Directory, mode, 0), relative(at.as_ref()), io::empty())
-    }
-
-    pub fn link(&mut self, at: impl AsRef<Path>, target: &Path) -> io::Result<()> {
-        self.builder.append_link(&mut self.header(EntryType::Symlink, 0o777, 0), relative(at.as_ref()), target)
-    }
-
-    /// A host file, or what a host folder holds. Links are followed as long as they stay below `within`.
-    pub fn copy(&mut self, from: &Path, at: impl AsRef<Path>, within: &Path) -> Result<()> {
-        self.copy_except(from, at, within, |_| false)
-    }
-
-    /// As `copy`, without the paths in the sandbox that `skip` picks.
-    pub fn copy_except(
-        &mut self,
-        from: &Path,
-        at: impl AsRef<Path>,
-        within: &Path,
-        skip: impl Fn(&Path) -> bool,
-    ) -> Result<()> {
-        let within = fs_err::canonicalize(within)?;
-        let walk = WalkDir::new(from).follow_links(true).sort_by_file_name().into_iter();
-        let placed = |path: &Path| -> PathBuf {
-            at.as_ref().components().chain(path.strip_prefix(from).unwrap_or(path).components()).collect()
-        };
-        for entry in
-            walk.filter_entry(|entry| !is_litter(&entry.file_name().to_string_lossy()) && !skip(&placed(entry.path())))
-        {
-            let entry = entry?;
-            let path = entry.path();
-            let stays = !entry.path_is_symlink() || fs_err::canonicalize(path)?.starts_with(&within);
-            anyhow::ensure!(stays, "{} is a link that leaves {}; copy the file in", path.display(), within.display());
-            let target = placed(path);
-            if entry.file_type().is_file() {
-                let executable = entry.metadata()?.permissions().mode() & 0o100 != 0;
-                self.file(target, if executable { 0o755 } else { 0o644 }, &fs_err::read(path)?)?;
-            } else if entry.file_type().is_dir() && entry.depth() > 0 {
-                self.folder(target, 0o755)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// As `copy`, without what a `.harborignore` lists, and with each shell script at the top made runnable, whichever editor saved it.
-    pub fn copy_with_scripts(&mut self, from: &Path, at: &str, within: &Path) -> Result<()> {
-        self.folder(at, 0o755)?;
-        let shipped = shipped_files(from);
-        let is_ignored =
-            |target: &Path| target.strip_prefix(at).is_ok_and(|inner| !shipped.contains(&from.join(inner)));
-        self.copy_except(from, at, within, is_ignored)?;
-        for entry in fs_err::read_dir(from)? {
-            let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
-            let script = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("sh"))
-                && !is_litter(&name.to_string_lossy());
-            if let Some(text) = (script && shipped.contains(&path)).then(|| read_text(&path).ok()).flatten() {
-                self.file(Path::new(at).join(name), 0o755, text.as_bytes())?;
-            }
-        }
-        Ok(())
-    }
-
-    pub fn finish(self) -> io::Result<Bytes> {
-        Ok(self.builder.into_inner()?.into())
-    }
-}
-
-fn relative(path: &Path) -> &Path {
-    path.strip_prefix("/").unwrap_or(path)
-}
 
 /// Something that the copy on the host does not keep.
 #[derive(Clone, Debug, PartialEq)]

@@ -9,9 +9,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 
-use super::Process;
 use super::relay::Gate;
 use super::toolbox::Pack;
+use super::{Bundle, Process};
 use crate::spec::{COMPOSE_FILE, Compose, Environment, Gpus, Image, Network, Problem, SandboxKind};
 
 #[async_trait]
@@ -69,8 +69,7 @@ pub trait Sandbox: Send + Sync {
 
     async fn spawn(&self, exec: &Exec) -> Result<Process>;
 
-    /// Unpacks a tar archive at `/`.
-    async fn put(&self, tar: Bytes) -> Result<()>;
+    async fn put(&self, files: Bundle) -> Result<()>;
 
     /// A tar archive of one file or folder, under its own name. A missing path gives no entries.
     async fn get(&self, path: &str) -> Result<BoxStream<'static, io::Result<Bytes>>>;

@@ -2,6 +2,7 @@
 
 mod archive;
 mod backend;
+mod bundle;
 pub mod cache;
 pub mod docker;
 mod kubernetes;
@@ -13,8 +14,9 @@ pub mod relay;
 mod select;
 pub mod toolbox;
 
-pub use archive::{Bundle, Fetched, Oddity};
+pub use archive::{Fetched, Oddity};
 pub use backend::{Backend, Blueprint, Exec, Limits, Mount, Place, Sandbox};
+pub use bundle::Bundle;
 pub use pod::Pod;
 pub use process::{Ending, Finished, Output, Process, Transcript, Wrecked};
 pub use select::find_backend;

@@ -96,7 +96,7 @@ impl Pod {
     }
 
     pub async fn put(&self, bundle: Bundle) -> Result<()> {
-        self.sandbox.put(bundle.finish()?).await.context("cannot copy files into the sandbox")
+        self.sandbox.put(bundle).await.context("cannot copy files into the sandbox")
     }
 
     /// Copies a file or folder out to `to`, up to `max_bytes` in all.

@@ -106,6 +106,11 @@ impl Profile {
         self.builtin_agent = Some(Arc::new(agent));
     }
 
+    pub fn lacks_runner(&self) -> Problem {
+        let hint = "add `runner: {command: [bash, /agent/run.sh]}`, or an agent.yaml for the built-in agent";
+        self.yaml.problem("runner", "the profile does not say how to run the agent", hint)
+    }
+
     pub fn name(&self) -> String {
         let folder = || self.dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
         self.settings.agent.clone().unwrap_or_else(folder)

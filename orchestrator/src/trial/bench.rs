@@ -122,8 +122,7 @@ pub fn agent_of(profile: &Profile) -> Result<impl Fn(String, Arc<Frozen>) -> Age
     let runner = Arc::new(profile.settings.runner.clone());
     let (trusted, models) = (profile.builtin_agent.clone(), Arc::new(profile.settings.models.clone()));
     if runner.is_builtin() && trusted.is_none() {
-        let hint = "add `runner: {command: [bash, /agent/run.sh]}`, or an agent.yaml for the built-in agent";
-        return Err(profile.yaml.problem("runner", "the profile does not say how to run the agent", hint));
+        return Err(profile.lacks_runner());
     }
     let env = profile.variables.expand(&runner.env)?;
     let dependencies = Arc::new(Dependencies::new(runner.setup.clone(), env, profile.scope.clone()));

@@ -42,7 +42,7 @@ fn tag_of(content: &[u8]) -> String {
 
 /// The empty image that the toolbox's mounts go on.
 pub async fn import_skeleton(docker: &Docker) -> Result<String> {
-    let tar = skeleton(true)?;
+    let tar = skeleton(true)?.into_bytes()?;
     let name = format!("trueup/skeleton:{}", tag_of(&tar));
     if inspect(docker, &name).await?.is_none() {
         let options = CreateImageOptions { from_src: Some("-".into()), repo: Some(name.clone()), ..Default::default() };
@@ -130,7 +130,7 @@ pub async fn build_toolbox_image(
         buildargs: Some(arguments),
         ..Default::default()
     };
-    build(&backend.docker, options, context.finish()?, say).await.context("cannot build the toolbox image")
+    build(&backend.docker, options, context.into_bytes()?, say).await.context("cannot build the toolbox image")
 }
 
 async fn build(docker: &Docker, options: BuildImageOptions, context: Bytes, mut say: impl FnMut(&str)) -> Result<()> {

@@ -10,11 +10,12 @@ use bollard::query_parameters::{DownloadFromContainerOptions, UploadToContainerO
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
+use tokio_util::io::ReaderStream;
 
 use super::container::Container;
 use super::images::is_missing;
 use super::services::Services;
-use crate::sandbox::{Exec, Place, Process, Sandbox};
+use crate::sandbox::{Bundle, Exec, Place, Process, Sandbox};
 
 /// Two seconds after a command ends the engine closes its output, and a server that it left running would die of the
 /// next line that it printed. So the output goes through pipes that are read for as long as anything holds them.
@@ -48,9 +49,10 @@ impl Sandbox for DockerSandbox {
         }
     }
 
-    async fn put(&self, tar: Bytes) -> Result<()> {
+    async fn put(&self, files: Bundle) -> Result<()> {
+        let tar = ReaderStream::with_capacity(files.into_reader()?, 1 << 16);
         let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
-        Ok(self.docker.upload_to_container(&self.main.name, Some(options), bollard::body_full(tar)).await?)
+        Ok(self.docker.upload_to_container(&self.main.name, Some(options), bollard::body_try_stream(tar)).await?)
     }
 
     async fn get(&self, path: &str) -> Result<BoxStream<'static, io::Result<Bytes>>> {

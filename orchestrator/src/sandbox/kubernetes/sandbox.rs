@@ -16,7 +16,7 @@ use tokio_util::io::SyncIoBridge;
 use super::command;
 use super::job::{Health, Job, SHORT_LIMIT};
 use super::manifest::{HELPER, LOADING_DOCK, MAIN, SIDECAR};
-use crate::sandbox::{Ending, Exec, Mount, Output, Place, Process, Sandbox};
+use crate::sandbox::{Bundle, Ending, Exec, Mount, Output, Place, Process, Sandbox};
 
 const PACK: &str = include_str!("shell/pack.sh");
 const TRANSFER_LIMIT: Duration = Duration::from_secs(3600);
@@ -95,8 +95,8 @@ impl Sandbox for KubernetesSandbox {
         }
     }
 
-    async fn put(&self, tar: Bytes) -> Result<()> {
-        self.unpack(MAIN, "/", &tar[..]).await
+    async fn put(&self, files: Bundle) -> Result<()> {
+        self.unpack(MAIN, "/", files.into_reader()?).await
     }
 
     async fn get(&self, path: &str) -> Result<BoxStream<'static, io::Result<Bytes>>> {

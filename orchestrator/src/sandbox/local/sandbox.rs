@@ -16,7 +16,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
 use super::protocol::{self, Request};
-use crate::sandbox::{Exec, Output, Place, Process, Sandbox, Wrecked};
+use crate::sandbox::{Bundle, Exec, Output, Place, Process, Sandbox, Wrecked};
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(600);
 
@@ -107,10 +107,11 @@ impl Sandbox for LocalSandbox {
         self.ask(&Request::Spawn { argv: exec.argv.clone(), env, workdir: self.workdir.clone(), sidecar }).await
     }
 
-    async fn put(&self, tar: Bytes) -> Result<()> {
+    async fn put(&self, files: Bundle) -> Result<()> {
+        let mut tar = files.into_reader()?;
         let mut process = self.ask(&Request::Unpack).await?;
         // If this fails, the reason is in the process's output.
-        let _ = process.stdin.write_all(&tar).await;
+        let _ = tokio::io::copy(&mut tar, &mut process.stdin).await;
         process
             .finish(REQUEST_LIMIT)
             .await?

@@ -5,7 +5,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bytes::Bytes;
 
 use super::Pack;
 use super::program::blanked;
@@ -103,8 +102,8 @@ fn root_link(path: &Path) -> Option<PathBuf> {
     path.read_link().ok().filter(|_| path.parent() == Some(Path::new("/")))
 }
 
-/// The writable part of the toolbox, as a tar archive.
-pub fn skeleton(with_links: bool) -> io::Result<Bytes> {
+/// The writable part of the toolbox.
+pub fn skeleton(with_links: bool) -> io::Result<Bundle> {
     let mut bundle = Bundle::dated(0);
     for (folder, mode) in [("/etc", 0o755), ("/home", 0o755), ("/root", 0o700), ("/var", 0o755)] {
         bundle.folder(folder, mode)?;
@@ -122,5 +121,5 @@ pub fn skeleton(with_links: bool) -> io::Result<Bytes> {
     for (path, target) in Layout::links().filter(|_| with_links) {
         bundle.link(path, &target)?;
     }
-    bundle.finish()
+    Ok(bundle)
 }
