@@ -18,7 +18,7 @@ use crate::spec::{CandidateId, Problem, Source};
 #[command(after_help = "Examples:
   trueup promote experiments/first
   trueup promote experiments/first --verify --push --yes
-  trueup promote experiments/first agent-0      (undoes it)")]
+  trueup promote experiments/first agent-0      # undoes it")]
 pub struct Args {
     /// The experiment folder
     dir: PathBuf,
