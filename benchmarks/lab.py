@@ -20,7 +20,8 @@ def write_profile(
 ) -> None:
     files = {"agent/run.sh": f"{agent}\necho 0.$((RANDOM % 5 + 3)) > reward.txt", "agent/prompt": ""}
     for task in ["train/a"] + [f"validation/{number}" for number in range(tasks)]:
-        files[f"{task}/task.toml"], files[f"{task}/instruction.md"] = TASK, task
+        files[f"{task}/task.toml"], files[f"{task}/instruction.md"] = TASK, f"Save reward.txt for {task}."
+        files[f"{task}/solution/solve.sh"] = "echo 1 > reward.txt"
         files[f"{task}/tests/test.sh"] = f"{verifier}\ncp reward.txt /logs/verifier"
     # So small a gain is never ruled out, and the race goes on until the budget ends.
     config = {

@@ -78,7 +78,7 @@ fn the_audit_rejects_exactly_the_changes_outside_the_scope() {
         lab.write("before/c.yaml", &yaml_serde::to_string(&data).unwrap());
         for leaf in LEAVES {
             if rng.random_bool(0.2) {
-                let others = [json!(2), json!("1"), Value::Null, json!({"x": 1}), json!([1])];
+                let others = [json!(2), json!("1"), Value::Null, json!({"z": 1}), json!([1])];
                 *data.pointer_mut(leaf).unwrap() = others.choose(&mut rng).unwrap().clone();
                 changed.push(leaf);
             }

@@ -14,19 +14,20 @@ fn await_lines(night: &Night, run: &mut Child, count: usize) {
 
 #[test]
 fn killed_at_each_line_of_the_journal() {
-    let (mut night, mut kills) = (Night::eventful(), 0);
+    let (mut night, mut kills, mut stride) = (Night::eventful(), 0, 1);
+    // Each start writes `resumed` and perhaps `spent` lines again, so the stride grows until a new line is reached.
+    let is_new = |line: &String| !line.contains("{\"resumed\"") && !line.contains("{\"spent\"");
     while night.lab.events(OUT, "stopped").is_empty() {
-        // A start adds a `resumed` line. One kill comes right after that, and the others after the lines that follow.
-        let goal = night.lines().len() + if kills == 0 || kills == 3 { 1 } else { 1 + amount(4, 1) };
-        // A candidate that was being built is built again, so its `spent` line comes again before any new one.
-        let goal = goal + usize::from(night.lines().last().is_some_and(|line| line.contains("{\"spent\"")));
-        assert!(kills < 500, "the run makes no headway");
+        let before = night.lines();
+        let goal = before.len() + stride;
+        assert!(stride < 20, "the run makes no headway");
         let mut run = night.start();
         await_lines(&night, &mut run, goal);
         night.kill(run);
         // Lines that came before the signal did are taken back, so that the run resumes from exactly that line.
         let lines = night.lines();
         night.lab.write(JOURNAL, &lines[..goal.min(lines.len())].concat());
+        stride = if night.lines()[before.len()..].iter().any(is_new) { amount(5, 1) } else { stride + 1 };
         kills += 1;
     }
     night.finish();
