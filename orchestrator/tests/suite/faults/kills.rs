@@ -20,7 +20,7 @@ fn killed_at_each_line_of_the_journal() {
     while night.lab.events(OUT, "stopped").is_empty() {
         let before = night.lines();
         let goal = before.len() + stride;
-        assert!(stride < 20, "the run makes no headway");
+        assert!(stride < 20 && kills < 2000, "the run makes no headway");
         let mut run = night.start();
         await_lines(&night, &mut run, goal);
         night.kill(run);
