@@ -77,6 +77,11 @@ impl Manifest {
         Self::of_files(dir, &files)
     }
 
+    /// The one in a `manifest.json`, unless that has been damaged.
+    pub fn stored(file: &Path, digest: &str) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(file).ok()?).ok().filter(|stored: &Self| stored.digest() == digest)
+    }
+
     /// What a copy of the user's agent would hold.
     pub fn of_source(dir: &Path) -> Result<Self> {
         Self::of_files(dir, &super::source_files(dir)?.0)

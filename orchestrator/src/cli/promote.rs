@@ -81,7 +81,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         let hint = "to undo a promotion, leave out --verify; in git, close its request or revert its commit";
         return Err(Problem::new("agent-0 is the agent as it was before the run", hint).into());
     }
-    let insight = if args.verify { rerun.insight(&subject.profile, &history)? } else { None };
+    let insight = if args.verify { rerun.insight(&subject.profile)? } else { None };
     let shown = if in_git { source.to_string() } else { short(dir).display().to_string() };
     let mut promoted = Promoted { candidate: name, source: shown.clone(), ..Promoted::default() };
     let mut publication = Publication::of(&folder, &history, &subject, args.push, args.all)?;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::terminal::short;
 use crate::doctor::Subject;
 use crate::experiment::standings;
-use crate::journal::{Folder, History};
+use crate::journal::{Folder, History, Standings};
 use crate::report::{headline, summary};
 use crate::ship::{Branches, Change, PullRequest, audited};
 use crate::spec::{CandidateId, GitSource, Source};
@@ -14,6 +14,7 @@ use crate::spec::{CandidateId, GitSource, Source};
 pub struct Publication<'a> {
     folder: &'a Folder,
     history: &'a History,
+    standings: Standings,
     subject: &'a Subject,
     source: &'a GitSource,
     branches: Branches<'a>,
@@ -46,6 +47,7 @@ impl<'a> Publication<'a> {
             requests: push || storage.publish_winner,
             all: all || storage.archive_candidates,
             pushes_all: (push && all) || storage.archive_candidates,
+            standings: standings(history),
             folder,
             history,
             subject,
@@ -94,25 +96,21 @@ impl<'a> Publication<'a> {
     }
 
     fn title(&self, name: CandidateId) -> String {
-        let is_winner = standings(self.history).winner == Some(name);
+        let is_winner = self.standings.winner == Some(name);
         format!("{}: {name}, {}", self.history.setup.name, if is_winner { "a confirmed winner" } else { "unconfirmed" })
     }
 
     /// It quotes nothing that a proposer wrote: a host acts on words such as "closes #1" in a commit.
     fn message(&self, name: CandidateId) -> String {
         let hash = self.history.candidate(name).map_or("", |built| &built.sha256);
-        format!(
-            "{}\n\n{}\n\nCandidate-Id: {hash}\n",
-            self.title(name),
-            headline(self.history, &standings(self.history))
-        )
+        format!("{}\n\n{}\n\nCandidate-Id: {hash}\n", self.title(name), headline(self.history, &self.standings))
     }
 
     fn request(&self, name: CandidateId) -> Result<PullRequest<'_>> {
-        let (storage, standings) = (&self.subject.profile.config.storage, standings(self.history));
+        let (storage, standings) = (&self.subject.profile.config.storage, &self.standings);
         let warning =
             (standings.winner != Some(name)).then(|| format!("**This is {name}, which is not a confirmed winner.**"));
-        let parts = storage.pr_body.clone().into_iter().chain(warning).chain([summary(self.history, &standings)?]);
+        let parts = storage.pr_body.clone().into_iter().chain(warning).chain([summary(self.history, standings)?]);
         Ok(PullRequest {
             source: self.source,
             branch: self.branches.name(name),

@@ -52,9 +52,9 @@ impl<'a> Rerun<'a> {
     }
 
     /// The Insight that the run set out to fix, with the very suite that it was measured by.
-    pub fn insight(&self, profile: &Profile, history: &History) -> Result<Option<Chosen>> {
-        let Some(aim) = &history.setup.insight else { return Ok(None) };
-        let chosen = self.args.insight.for_run(profile, Some(history))?;
+    pub fn insight(&self, profile: &Profile) -> Result<Option<Chosen>> {
+        let Some(aim) = &self.history.setup.insight else { return Ok(None) };
+        let chosen = self.args.insight.for_run(profile, Some(self.history))?;
         let suite = chosen.as_ref().map(Chosen::frozen).transpose()?.flatten();
         if suite.is_none_or(|suite| suite.sha256 != aim.suite_sha256) {
             let cause = format!("the Insight `{}` no longer has the suite that this run used", aim.id);

@@ -69,7 +69,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let dir = shlex::try_quote(&short(&folder.0).to_string_lossy())?.into_owned();
     ending += &format!("\nTo look closer: trueup view {dir}");
     ending.extend(standings.winner.map(|_| format!("\nTo apply the winner: trueup promote {dir}")));
-    if standings.finished && args.experiment.profile.metrics()?.0.storage.pushes() {
+    if standings.finished && experiment.profile.config.storage.pushes() {
         // The run has succeeded whatever happens here, and `promote` can try again.
         if let Err(error) = publish(&args.experiment.profile, folder, history, standings.winner) {
             show_problem(&Problem::from_error(error, "run `trueup promote` on the experiment folder").warning());

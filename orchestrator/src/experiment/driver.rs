@@ -29,7 +29,7 @@ const PROPOSAL_TRIES: usize = 3;
 pub struct Experiment {
     pub folder: Folder,
     pub history: History,
-    pub(super) profile: Profile,
+    pub profile: Profile,
     pub(super) journal: Journal,
     pub(super) search: Search,
     pub(super) bench: Arc<Bench>,

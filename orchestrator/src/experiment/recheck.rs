@@ -33,9 +33,7 @@ pub fn recheck(folder: &Folder, history: &History) -> Result<Vec<Rechecked>> {
                     now.offences.retain(|offence| !offence.path.split('/').any(is_litter));
                 }
                 if now.manifest.digest() != sha256 {
-                    let stored = std::fs::read(folder.audit_file(name, "manifest.json")).unwrap_or_default();
-                    let stored =
-                        serde_json::from_slice::<Manifest>(&stored).ok().filter(|stored| stored.digest() == sha256);
+                    let stored = Manifest::stored(&folder.audit_file(name, "manifest.json"), sha256);
                     let changed =
                         stored.as_ref().map_or(vec!["its content"], |stored| stored.differences(&now.manifest));
                     faults.extend(changed.iter().map(|path| format!("{path}: changed since it was frozen")));

@@ -106,10 +106,8 @@ impl Workshop<'_> {
 
     /// The stored one, which saves reading every file again, unless it has been damaged.
     fn manifest_of(&self, name: CandidateId) -> Result<Manifest> {
-        let stored = std::fs::read(self.folder.audit_file(name, "manifest.json")).unwrap_or_default();
         let recorded = self.history.hashes().find(|(other, _)| *other == name).map(|(_, hash)| hash);
-        let is_whole = |stored: &Manifest| recorded == Some(&stored.digest());
-        let stored = serde_json::from_slice(&stored).ok().filter(is_whole);
+        let stored = recorded.and_then(|hash| Manifest::stored(&self.folder.audit_file(name, "manifest.json"), hash));
         stored.map_or_else(|| Ok(Manifest::of_tree(&self.folder.agent(name))?.0), Ok)
     }
 
