@@ -5,6 +5,7 @@ pub mod candidate;
 pub mod cli;
 pub mod doctor;
 pub mod experiment;
+pub mod http;
 pub mod insight;
 pub mod journal;
 pub mod model;

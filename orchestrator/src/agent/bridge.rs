@@ -70,7 +70,9 @@ pub(super) fn streamable(
     headers: &BTreeMap<String, String>,
 ) -> Result<StreamableHttpClientTransport<reqwest::Client>> {
     let headers = parsed(headers)?.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-    Ok(StreamableHttpClientTransport::from_config(
+    // Reusing a connection whose last answer was not read to its end stalls for 40 ms.
+    Ok(StreamableHttpClientTransport::with_client(
+        crate::http::client()?.pool_max_idle_per_host(0).build()?,
         StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers),
     ))
 }
@@ -82,7 +84,7 @@ pub(super) async fn carry_sse(
     input: impl AsyncRead + Unpin,
     mut output: impl AsyncWrite + Unpin,
 ) -> Result<()> {
-    let client = reqwest::Client::builder().default_headers(parsed(headers)?).build()?;
+    let client = crate::http::client()?.default_headers(parsed(headers)?).build()?;
     let response = client.get(url).header(ACCEPT, "text/event-stream").send().await?.error_for_status()?;
     let base = response.url().clone();
     let mut events = SseStream::from_bytes_stream(response.bytes_stream()).boxed();

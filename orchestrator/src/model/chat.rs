@@ -16,6 +16,7 @@ use super::forward::TAG_HEADER;
 use super::transcript::model_step;
 use super::wire::Reply;
 use super::{Fault, Ticket, Wire, serve};
+use crate::http::plain_client;
 use crate::trace::{Step, ToolCall};
 
 /// How often a model is shown what is wrong with its JSON.
@@ -113,7 +114,7 @@ impl Chat {
         };
         let tag = uuid::Uuid::new_v4().to_string();
         let options = options.with_extra_headers([(TAG_HEADER.to_owned(), tag.clone())]);
-        let build = async || anyhow::Ok(genai::Client::builder().with_reqwest(loopback_client()?).build()?);
+        let build = async || anyhow::Ok(genai::Client::builder().with_reqwest(plain_client().build()?).build()?);
         let client = meter.gateway.own_client.get_or_try_init(build).await?;
         let answered = client.exec_chat(target, request, Some(&options)).await;
         let call = meter.readings().tagged.remove(&tag);
@@ -147,7 +148,7 @@ impl Chat {
         let (meter, tag) = (&self.ticket.meter, uuid::Uuid::new_v4().to_string());
         let mut request = request.clone();
         request["model"] = self.model.as_str().into();
-        let post = loopback_client()?.post(format!("http://{}/v1/{}", self.address().await?, self.wire().path()));
+        let post = plain_client().build()?.post(format!("http://{}/v1/{}", self.address().await?, self.wire().path()));
         let post = anthropic_beta.into_iter().fold(post, |post, beta| post.header("anthropic-beta", beta));
         let response = post.bearer_auth(&meter.token).header(TAG_HEADER, &tag).json(&request).send().await?;
         let answer: Value = response.json().await.unwrap_or_default();
@@ -175,11 +176,6 @@ impl Chat {
         };
         Ok(*self.ticket.meter.address.get_or_try_init(listen).await?)
     }
-}
-
-/// It never speaks TLS, so it is spared loading the certificates.
-fn loopback_client() -> reqwest::Result<reqwest::Client> {
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).build()
 }
 
 fn brief(error: &genai::Error) -> String {

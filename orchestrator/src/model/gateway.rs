@@ -82,9 +82,11 @@ impl Gateway {
 
 impl Shared {
     pub async fn client(&self) -> reqwest::Result<&reqwest::Client> {
-        // A redirect could carry the key to another host.
-        let builder = || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        let build = async || builder().connect_timeout(CONNECT_LIMIT).read_timeout(SILENCE_LIMIT).build();
+        // A redirect could turn the call into a GET.
+        let build = async || {
+            let client = crate::http::client()?.redirect(reqwest::redirect::Policy::none());
+            client.connect_timeout(CONNECT_LIMIT).read_timeout(SILENCE_LIMIT).build()
+        };
         self.client.get_or_try_init(build).await
     }
 

@@ -18,8 +18,7 @@ pub struct Rpc {
 
 impl Rpc {
     pub fn new(address: &str) -> Result<Self> {
-        // Loading the system's certificates takes longer than all else in `doctor`, and this is plain HTTP.
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0).build()?;
+        let client = crate::http::plain_client().pool_max_idle_per_host(0).build()?;
         Ok(Self { address: address.to_owned(), client })
     }
 

@@ -72,7 +72,7 @@ impl Bench {
             return;
         };
         let send = async {
-            let mut post = reqwest::Client::builder().timeout(EXPORT_LIMIT).build()?.post(collector.url()).json(export);
+            let mut post = crate::http::client()?.timeout(EXPORT_LIMIT).build()?.post(collector.url()).json(export);
             for (name, value) in self.options.variables.expand(&collector.headers)? {
                 post = post.header(name, value);
             }

@@ -10,7 +10,6 @@ use axum::extract::{self, Query, Request, State};
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HOST, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
-use axum::http::uri::Authority;
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn};
 use axum::response::{Html, IntoResponse, Response};
@@ -24,6 +23,7 @@ use tower_http::services::ServeFile;
 use super::trial::media_type;
 use super::{Snapshot, page};
 use crate::experiment::is_running;
+use crate::http::is_loopback;
 use crate::spec::{Insight, Problem};
 
 /// For everything but the page itself: even opened in a tab of its own, it can run and load nothing.
@@ -81,8 +81,8 @@ impl Viewer {
 
 /// Another site could point its own name at 127.0.0.1. The port is free, as a tunnel may change it.
 async fn guard(request: Request, next: Next) -> Response {
-    let host = request.headers().get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let mut response = match host.is_some_and(|host| matches!(host.host(), "127.0.0.1" | "localhost" | "[::1]")) {
+    let host = request.headers().get(HOST).and_then(|host| host.to_str().ok());
+    let mut response = match host.is_some_and(|host| is_loopback(&format!("http://{host}"))) {
         true => next.run(request).await,
         false => (StatusCode::FORBIDDEN, "Open this page as 127.0.0.1 or localhost.").into_response(),
     };

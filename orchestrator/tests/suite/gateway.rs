@@ -41,7 +41,7 @@ impl Caller {
                 tokio::spawn(route(socket));
             }
         });
-        Self { ticket, url, client: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap() }
+        Self { ticket, url, client: trueup::http::plain_client().build().unwrap() }
     }
 
     pub async fn post(&self, path: &str, body: Value) -> reqwest::Response {

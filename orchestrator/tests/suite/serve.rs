@@ -39,11 +39,8 @@ impl Server {
     }
 
     fn post(&self, headers: &[(&str, &str)], body: &Value) -> (u16, String) {
-        let request = reqwest::Client::builder()
-            .no_proxy()
-            .build()
-            .unwrap()
-            .post(format!("{}/v1/chat/completions", self.address));
+        let request =
+            trueup::http::plain_client().build().unwrap().post(format!("{}/v1/chat/completions", self.address));
         let request = headers.iter().fold(request.json(body), |request, (name, value)| request.header(*name, *value));
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let response = request.send().await.unwrap();

@@ -47,12 +47,16 @@ async fn fill(prefix: &Path, packages: &[&str], bars: MultiProgress) -> Result<(
     let specs = specs.collect::<Result<Vec<_>, _>>()?;
     let channel = Channel::from_str("conda-forge", &ChannelConfig::default_with_root_dir(downloads.clone()))?;
     let platform = Subdir::current().context("conda-forge has no packages for this platform")?;
-    let gateway = Gateway::builder().with_cache_dir(downloads.join("repodata")).finish();
+    // A channel may send its downloads on to a mirror.
+    let client = crate::http::client()?.redirect(reqwest::redirect::Policy::default());
+    let client = client.user_agent(concat!("trueup/", env!("CARGO_PKG_VERSION"))).build()?;
+    let gateway = Gateway::builder().with_client(client.clone()).with_cache_dir(downloads.join("repodata")).finish();
     let available = gateway.query([channel], [platform, Subdir::NoArch], specs.clone()).recursive(true).await?;
     let machine = VirtualPackages::detect(&VirtualPackageOverrides::default(), None)?;
     let virtual_packages = machine.into_generic_virtual_packages().collect();
     let solved = resolvo::Solver.solve(SolverTask { specs, virtual_packages, ..SolverTask::from_iter(&available) })?;
     Installer::new()
+        .with_download_client(client)
         .with_package_cache(PackageCache::new(downloads.join("packages")))
         .with_max_concurrent_requests(16)
         .with_reporter(IndicatifReporter::builder().with_multi_progress(bars).clear_when_done(true).finish())

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::mcp::AskTool;
 use super::{Desk, chat};
+use crate::http::is_loopback;
 use crate::model::refusal;
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -68,13 +69,4 @@ fn objection(token: Option<String>, headers: &HeaderMap) -> Option<(StatusCode, 
             (!is_local).then_some((StatusCode::FORBIDDEN, "with no token, only this machine's own programs may call"))
         }
     }
-}
-
-fn is_loopback(address: &str) -> bool {
-    url::Url::parse(address).is_ok_and(|url| match url.host() {
-        Some(url::Host::Domain(name)) => name == "localhost",
-        Some(url::Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(url::Host::Ipv6(ip)) => ip.is_loopback(),
-        None => false,
-    })
 }

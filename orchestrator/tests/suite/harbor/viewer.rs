@@ -19,7 +19,7 @@ impl Drop for Viewer {
 impl Viewer {
     fn get(&self, path: &str) -> Value {
         let url = format!("http://127.0.0.1:{}/api/jobs{path}", self.1);
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let client = trueup::http::plain_client().build().unwrap();
         let getting = async { client.get(url).send().await?.error_for_status()?.json().await };
         tokio::runtime::Runtime::new().unwrap().block_on(getting).unwrap()
     }

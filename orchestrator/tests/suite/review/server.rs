@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use reqwest::{Client, Response};
+use reqwest::Response;
 use serde_json::{Value, json};
 
 use super::hostile::{Served, first_trial};
@@ -13,7 +13,7 @@ fn address(served: &Served, what: &str, query: &[(&str, &str)]) -> url::Url {
 }
 
 async fn get(url: url::Url, headers: &[(&str, &str)]) -> Response {
-    let request = Client::builder().no_proxy().build().unwrap().get(url);
+    let request = trueup::http::plain_client().build().unwrap().get(url);
     headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await.unwrap()
 }
 
