@@ -1,5 +1,7 @@
 //! From the screen's results: the order of the survivors, the next parents, and the finalists.
 
+use std::cmp::Ordering;
+
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::scale::ROUNDING;
@@ -13,32 +15,52 @@ const TASK_DOUBT: f64 = 6.0;
 /// The least share of `alpha` that is worth a place in the race.
 const LEAST_SHARE: f64 = 0.1;
 
+struct Placed {
+    name: CandidateId,
+    /// For each objective.
+    merits: Vec<f64>,
+    total: f64,
+    /// 0 if no other beats it, else one more than the last front that does.
+    front: usize,
+    /// It gains on one objective at the cost of another.
+    trades: bool,
+}
+
 impl Screen<'_> {
     /// Those that look better than `agent-0` and break no floor: the fully screened first, front by front.
     pub fn ranked(&self) -> Vec<CandidateId> {
         let fit = |member: &CandidateId| self.looks_better(*member) && self.floor_breach(*member).is_none();
         let (full, partial): (Vec<_>, Vec<_>) = self.pool.iter().copied().filter(fit).partition(|&m| self.is_full(m));
-        let total = |member| self.objectives().map(|metric| self.merit(member, metric)).sum::<f64>();
-        let trades = |member| !self.keeps_other_objectives(member);
-        let mut ranked = Vec::new();
-        for mut rest in [full, partial] {
-            while !rest.is_empty() {
-                let mut front = self.front(&rest);
-                front.sort_by(|&a, &b| trades(a).cmp(&trades(b)).then(total(b).total_cmp(&total(a))).then(a.cmp(&b)));
-                rest.retain(|member| !front.contains(member));
-                ranked.append(&mut front);
-            }
-        }
-        ranked
+        let in_order = |members: Vec<CandidateId>| {
+            let mut placed = self.placed(&members);
+            placed.sort_by(|a, b| {
+                (a.front, a.trades)
+                    .cmp(&(b.front, b.trades))
+                    .then(b.total.total_cmp(&a.total))
+                    .then(a.name.cmp(&b.name))
+            });
+            placed.into_iter().map(|member| member.name)
+        };
+        in_order(full).chain(in_order(partial)).collect()
     }
 
-    /// The members that no other beats on every objective. Of two that are equal, the older counts.
-    fn front(&self, members: &[CandidateId]) -> Vec<CandidateId> {
-        let beats = |a: CandidateId, b: CandidateId| {
-            let leads = || self.objectives().map(|metric| self.merit(a, metric) - self.merit(b, metric));
-            leads().all(|lead| lead >= 0.0) && (a < b || leads().any(|lead| lead > 0.0))
+    /// One member beats another if it is as good on every objective. Of two that are equal, the older counts.
+    fn placed(&self, members: &[CandidateId]) -> Vec<Placed> {
+        let place = |&name: &CandidateId| {
+            let merits: Vec<_> = self.objectives().map(|metric| self.merit(name, metric)).collect();
+            Placed { name, total: merits.iter().sum(), merits, front: 0, trades: !self.keeps_other_objectives(name) }
         };
-        members.iter().copied().filter(|&member| !members.iter().any(|&other| beats(other, member))).collect()
+        let mut placed: Vec<_> = members.iter().map(place).collect();
+        // In this order, all that beat a member come before it. Adding zero makes -0 equal to 0.
+        placed.sort_by(|a, b| {
+            let by_merit = b.merits.iter().zip(&a.merits).map(|(b, a)| (b + 0.0).total_cmp(&(a + 0.0)));
+            by_merit.fold(Ordering::Equal, Ordering::then).then(a.name.cmp(&b.name))
+        });
+        for index in 0..placed.len() {
+            let beats = |other: &&Placed| other.merits.iter().zip(&placed[index].merits).all(|(its, own)| its >= own);
+            placed[index].front = placed[..index].iter().filter(beats).map(|other| other.front + 1).max().unwrap_or(0);
+        }
+        placed
     }
 
     /// The gain, discounted by the chance that a floor will fail the race. This keeps the search from building on a
@@ -60,7 +82,8 @@ impl Screen<'_> {
         let search = self.search;
         let Some(before) = search.round.number.checked_sub(rounds) else { return true };
         let clearly = if search.plan.deterministic { f64::MIN } else { search.plan.selection.delta / 10.0 };
-        self.front(&self.full_survivors()).into_iter().filter(|&member| self.born(member) > before).any(|member| {
+        let front = self.placed(&self.full_survivors()).into_iter().filter(|member| member.front == 0);
+        front.map(|member| member.name).filter(|&member| self.born(member) > before).any(|member| {
             let mut line = std::iter::successors(Some(member), |&child| Some(search.lineage.proposal(child)?.parent));
             let older = line.find(|&ancestor| self.born(ancestor) <= before).unwrap_or(BASELINE);
             let beliefs = || self.beliefs.iter().take(search.plan.objectives.len());
