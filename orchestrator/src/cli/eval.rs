@@ -1,22 +1,20 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use serde_json::json;
 
 use super::model_args::ModelArgs;
-use super::prepare::{BenchArgs, absolute, default_output, frozen_agent, run_trials};
-use super::progress::outcome_text;
-use super::terminal::{Exit, note, say, say_json, short};
+use super::prepare::{BenchArgs, absolute, default_output, frozen_agent, with_bar};
+use super::tally::Tally;
+use super::terminal::{Exit, note, short};
 use crate::agent::{Agent, CodingCli, Plan};
 use crate::doctor::{Subject, check_prices};
-use crate::journal::{Outcome, TrialCounts, Usage};
+
 use crate::report::References;
 use crate::spec::agent::AGENT_FILE;
 use crate::spec::{CodingAgent, Problem, Problems, Profile, Role, read_tasks_below};
-use crate::trial::{Assignment, BenchOptions, Difficulty, Needs, check_verifiers, trial_seed, write_job};
+use crate::trial::{Assignment, Attempt, BenchOptions, Needs, check_verifiers, trial_seed, write_job};
 
 /// Runs an agent on tasks, with no search
 #[derive(clap::Args)]
@@ -89,70 +87,34 @@ pub async fn run(args: Args) -> Result<Exit> {
 
     let schedule =
         (0..args.attempts.get()).flat_map(|attempt| tasks.iter().enumerate().map(move |task| (attempt, task)));
-    let assignments: Vec<_> = schedule
-        .map(|(attempt, (index, task))| Assignment {
-            task: task.clone(),
-            agent: agent.clone(),
-            seed: trial_seed(args.seed, &format!("{index} {attempt}")),
-            dir: output.join(format!("{}__{}", task.name, &uuid::Uuid::new_v4().simple().to_string()[..12])),
-            attempts_before: 0,
-            verify: !args.no_verify,
-        })
-        .collect();
+    let assignments = schedule.map(|(attempt, (index, task))| Assignment {
+        task: task.clone(),
+        agent: agent.clone(),
+        seed: trial_seed(args.seed, &format!("{index} {attempt}")),
+        dir: output.join(format!("{}__{}", task.name, &uuid::Uuid::new_v4().simple().to_string()[..12])),
+        attempts_before: 0,
+        verify: !args.no_verify,
+    });
+    let planned = tasks.len() * args.attempts.get() as usize;
+    let mut tally = Tally::new(&tasks, args.json, coding.is_some());
     let references = References::keep(&output, tasks.clone());
-    let attempts = run_trials(&bench, &assignments).await;
+    let ran = with_bar(&bench, planned, async |bar| {
+        let ended = |place: usize, assignment: &Assignment, attempts: Vec<Attempt>| {
+            attempts.last().inspect(|last| bar.ended(assignment, last));
+            tally.add(place, attempts);
+        };
+        bench.run_each(assignments, ended).await
+    });
+    let ran = ran.await;
     references.finish();
     let written = write_job(&output);
-    let Some(attempts) = attempts? else { return Ok(Exit::Interrupted) };
+    let Some(()) = ran? else { return Ok(Exit::Interrupted) };
     written?;
 
-    let (mut counts, mut usage, mut trials) = (TrialCounts::default(), Usage::default(), Vec::new());
-    for (assignment, attempts) in assignments.iter().zip(&attempts) {
-        attempts.iter().for_each(|attempt| usage.add(&attempt.result.calls));
-        let Some(last) = attempts.last() else { continue };
-        let (task, result) = (&assignment.task.name, &last.result);
-        counts.add(result.outcome);
-        if args.json {
-            trials.push(json!({"task": task, "outcome": result.outcome, "rewards": result.rewards, "reason": result.reason, "dir": last.dir}));
-        } else {
-            say(format!("{task}: {}", outcome_text(result)));
-        }
-    }
-    let difficulty = |(index, task): (usize, &Arc<_>)| {
-        let own = attempts.iter().skip(index).step_by(tasks.len());
-        Difficulty::of(task, own.filter_map(|attempts| Some(&attempts.last()?.result)))
-    };
-    let difficulties: Vec<_> = tasks.iter().enumerate().filter(|_| coding.is_some()).filter_map(difficulty).collect();
-    if args.json {
-        let mut document = json!({"trials": trials, "usage": usage});
-        if coding.is_some() {
-            document["difficulty"] = json!(difficulties);
-        }
-        say_json(&document)?;
-    } else {
-        let results = attempts.iter().filter_map(|attempts| Some(&attempts.last()?.result));
-        let mut values = std::collections::BTreeMap::<&str, Vec<f64>>::new();
-        for (name, value) in
-            results.filter(|result| result.outcome != Outcome::HarnessFailed).flat_map(|result| &result.rewards)
-        {
-            values.entry(name).or_default().push(*value);
-        }
-        for (name, values) in values {
-            say(format!(
-                "Mean {name}: {:.3}, over {} of {} trials",
-                values.iter().sum::<f64>() / values.len() as f64,
-                values.len(),
-                counts.total
-            ));
-        }
-        difficulties.iter().for_each(|difficulty| say(difficulty.to_string()));
-        if usage.tokens > 0 {
-            let cost = usage.cost_usd.map_or("cost unknown".to_owned(), |cost| format!("${cost:.4}"));
-            say(format!("Models: {} tokens, {cost}", usage.tokens));
-        }
-    }
+    let counts = tally.counts;
+    tally.print()?;
     if let Err(cause) = bench.gateway.check() {
-        note(format!("Stopped after {} of {} trials: {cause}", counts.total, assignments.len()));
+        note(format!("Stopped after {} of {planned} trials: {cause}", counts.total));
     }
     note(format!("{counts}. Logs: {}", short(&output).display()));
     Ok(Exit::failed_if(counts.harness_failed > 0))

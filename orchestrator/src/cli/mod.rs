@@ -27,6 +27,7 @@ mod schema;
 mod serve;
 mod setup;
 mod status;
+mod tally;
 mod task;
 mod terminal;
 mod verify;

@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::authored::add_metric;
+use super::failures::Failures;
 use super::repair::send_back;
 use super::replay::{allowance, apply};
 use super::spending::unrecorded_calls;
@@ -16,7 +17,9 @@ use crate::agent::Agent;
 use crate::candidate::{Frozen, Manifest};
 use crate::doctor::Experience;
 use crate::insight::Suite;
-use crate::journal::{Candidate, Event, Folder, History, Journal, Outcome, Proposal, Status, Stop, Trial, TrialKey};
+use crate::journal::{
+    Candidate, Event, Folder, History, Journal, Outcome, Proposal, Purpose, Status, Stop, Trial, TrialKey,
+};
 use crate::model::Fault;
 use crate::propose::Workshop;
 use crate::sandbox::cache::Lock;
@@ -32,6 +35,9 @@ pub struct Experiment {
     pub profile: Profile,
     pub(super) journal: Journal,
     pub(super) search: Search,
+    pub(super) failures: Failures,
+    /// For the progress bar.
+    pub(super) expected_trials: Option<u32>,
     pub(super) bench: Arc<Bench>,
     pub(super) suite: Option<Arc<Suite>>,
     pub(super) baseline: Manifest,
@@ -70,14 +76,9 @@ impl Experiment {
         let _ = bench.backend.sweep().await;
         let _ = std::fs::remove_dir_all(self.folder.scratch());
         // Only for Harbor's viewer, so a failure costs the run nothing.
-        self.folder
-            .0
-            .join("results")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|job| drop(write_job(&job.path())));
+        for job in self.folder.0.join("results").read_dir().into_iter().flatten().flatten() {
+            let _ = write_job(&job.path());
+        }
 
         let standings = self.search.standings(&self.allowance());
         let unneeded = if standings.finished { left_over(&self.folder, &self.history) } else { Vec::new() };
@@ -98,10 +99,7 @@ impl Experiment {
     async fn drive(&mut self, tasks: &mut Running, progress: &mut dyn Progress) -> Result<()> {
         self.bench.backend.sweep().await?;
         let mut running = BTreeSet::new();
-        let mut failures = BTreeMap::<TrialKey, usize>::new();
-        for trial in self.history.trials().filter(|trial| trial.result.outcome == Outcome::HarnessFailed) {
-            *failures.entry(trial.key).or_default() += 1;
-        }
+        self.drop_unmeasurable(progress)?;
         // After a fault nothing new starts, but what has been paid for is still collected.
         let mut fault = None;
         loop {
@@ -109,8 +107,7 @@ impl Experiment {
             let step = if may_start { self.search.next(&self.allowance(), &running) } else { Step::Wait };
             let done = match step {
                 Step::Trial(key) => {
-                    let (bench, assignment) =
-                        (self.bench.clone(), self.assign(key, failures.get(&key).copied().unwrap_or(0))?);
+                    let (bench, assignment) = (self.bench.clone(), self.assign(key)?);
                     let suite = self.suite.clone();
                     let trial = async move {
                         let mut attempts = bench.run(&assignment).await?;
@@ -150,13 +147,21 @@ impl Experiment {
     fn record(&mut self, event: Event, progress: &mut dyn Progress) -> Result<()> {
         let record = self.journal.append(event)?;
         apply(&mut self.search, &record.event);
+        self.failures.note(&record.event);
+        // Before the race an estimate reads every screen trial, so it is made only at each decision.
+        let is_due = match &record.event {
+            Event::TrialEnded(trial) => trial.key.purpose == Purpose::Confirm,
+            event => matches!(event, Event::Decided(_)),
+        };
         self.history.add(record);
-        let expected = self.search.estimate(&self.allowance()).most_trials;
+        let kept = self.expected_trials.filter(|_| !is_due);
+        let expected = kept.unwrap_or_else(|| self.search.estimate(&self.allowance()).most_trials);
+        self.expected_trials = Some(expected);
         self.history.events.last().inspect(|event| progress.recorded(&self.history, event, expected));
         Ok(())
     }
 
-    fn assign(&self, key: TrialKey, attempts_before: usize) -> Result<Assignment> {
+    fn assign(&self, key: TrialKey) -> Result<Assignment> {
         let task = self.profile.tasks(key.split).get(key.task).context("the search asked for an unknown task")?;
         let candidate = self.candidates.get(&key.candidate).context("the search asked for an unknown candidate")?;
         let name = format!(
@@ -168,7 +173,7 @@ impl Experiment {
             agent: (self.make_agent)(key.candidate.to_string(), candidate.clone()),
             seed: trial_seed(self.history.setup.seed, &name),
             dir: self.folder.0.join(name),
-            attempts_before,
+            attempts_before: self.failures.tries(key).len(),
             verify: true,
         })
     }
@@ -232,24 +237,26 @@ impl Experiment {
     }
 
     fn conclude(&mut self, key: TrialKey, mut attempts: Vec<Attempt>, progress: &mut dyn Progress) -> Result<()> {
-        let was_graded = attempts.last().is_some_and(|last| last.result.outcome != Outcome::HarnessFailed);
         attempts.iter_mut().try_for_each(|attempt| self.check_ranges(key.candidate, attempt))?;
-        let ungradable = was_graded || attempts.iter().all(|attempt| attempt.result.ungradable);
-        let failure = attempts.last().filter(|last| last.result.outcome == Outcome::HarnessFailed);
-        let failure = failure.map(|last| (last.dir.clone(), last.result.reason.clone().unwrap_or_default()));
         for Attempt { dir, result } in attempts {
             let dir = dir.strip_prefix(&self.folder.0)?.to_owned();
             self.record(Event::TrialEnded(Trial { key, dir, result }), progress)?;
         }
-        match failure {
-            Some(_) if self.bench.draining.is_cancelled() => Ok(()),
-            // Skipping the trial would let a candidate choose its tasks, and stopping would let it end the run.
-            Some((_, reason)) if ungradable && key.candidate != CandidateId::BASELINE => {
-                let reason = format!("a {} trial could not be graded: {reason}", key.split);
-                self.record(Event::Unmeasurable { candidate: key.candidate, reason }, progress)
-            }
-            Some((dir, reason)) => anyhow::bail!("the harness keeps failing at {}: {reason}", dir.display()),
+        match self.failures.tries(key).last() {
             None => Ok(()),
+            Some(_) if self.failures.is_candidates_fault(key, &self.folder) => self.drop_unmeasurable(progress),
+            Some(_) if self.bench.draining.is_cancelled() => Ok(()),
+            Some(Trial { dir, result, .. }) => {
+                let (dir, reason) = (self.folder.0.join(dir), result.reason.as_deref().unwrap_or_default());
+                anyhow::bail!("the harness keeps failing at {}: {reason}", dir.display())
+            }
         }
+    }
+
+    fn drop_unmeasurable(&mut self, progress: &mut dyn Progress) -> Result<()> {
+        while let Some(event) = self.failures.next_to_drop(&self.folder) {
+            self.record(event, progress)?;
+        }
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod authored;
 mod driver;
+mod failures;
 mod given;
 mod inputs;
 mod open;

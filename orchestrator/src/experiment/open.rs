@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::driver::Experiment;
+use super::failures::Failures;
 use super::given::freeze_given;
 use super::inputs::{hash_inputs, refuse_changes};
 use super::replay::replay;
@@ -127,6 +128,8 @@ impl Experiment {
         Ok(Self {
             candidates: history.hashes().map(frozen).collect(),
             search: replay(&history),
+            failures: Failures::of(&history),
+            expected_trials: None,
             bench: Arc::new(Bench::new(backend, options, notify)),
             make_agent: Box::new(agent_of(profile)?),
             profile: subject.profile,

@@ -23,7 +23,7 @@ pub fn recheck(folder: &Folder, history: &History) -> Result<Vec<Rechecked>> {
     baseline.drop_litter();
     let baseline_whole = baseline.digest() == history.setup.baseline_sha256;
     let recheck_one = |(name, sha256): (CandidateId, &str)| {
-        let recorded = history.candidates().find(|candidate| candidate.proposal.candidate == name);
+        let recorded = history.candidate(name);
         let mut faults = Vec::new();
         match audit(&baseline_dir, &baseline, &folder.agent(name), &[], &history.setup.scope) {
             Err(error) => faults.push(format!("cannot be read: {error:#}")),

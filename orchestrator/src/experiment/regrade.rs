@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use crate::journal::{Outcome, TrialResult};
+use crate::journal::{Outcome, TrialResult, copy_tree};
 use crate::spec::{Problem, Problems, Task, closest};
-use crate::trial::{Bench, Record, TaskId, copy_tree};
+use crate::trial::{Bench, Record, TaskId};
 
 pub struct Stored {
     pub dir: PathBuf,

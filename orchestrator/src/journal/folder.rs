@@ -1,18 +1,11 @@
-//! Where things are in an experiment folder, and how they get there safely.
+//! Where things are in an experiment folder.
 
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use serde::Serialize;
-use walkdir::WalkDir;
+use anyhow::Result;
 
 use super::{History, Trial};
 use crate::spec::{CandidateId, Problem};
-
-/// Above this, one flush of the whole disk is quicker than one for each file.
-const MOST_FILES_SYNCED_SINGLY: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Folder(pub PathBuf);
@@ -59,40 +52,4 @@ impl Folder {
         let hint = "give the folder that `trueup run` wrote, the one with journal.jsonl";
         Ok(history.ok_or_else(|| Problem::new("is not an experiment folder", hint).in_file(&self.0))?)
     }
-}
-
-/// Puts a folder's content and its own name on the disk.
-pub fn sync_tree(dir: &Path) -> Result<()> {
-    let entries: Vec<_> = WalkDir::new(dir).into_iter().take(MOST_FILES_SYNCED_SINGLY + 1).collect::<Result<_, _>>()?;
-    if entries.len() > MOST_FILES_SYNCED_SINGLY {
-        rustix::fs::sync();
-        return Ok(());
-    }
-    let mut paths = entries.iter().map(walkdir::DirEntry::path).chain(dir.ancestors().skip(1).take(2));
-    Ok(paths.try_for_each(|path| fs_err::File::open(path)?.sync_all())?)
-}
-
-/// Replaces a file in one step, so that a reader or a kill never finds half of it.
-pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let write = || {
-        let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        std::fs::create_dir_all(dir)?;
-        let mut file = tempfile::Builder::new().permissions(std::fs::Permissions::from_mode(0o644)).tempfile_in(dir)?;
-        file.write_all(content.as_ref())?;
-        file.as_file().sync_data()?;
-        anyhow::Ok(file.persist(path).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_whole(path, serde_json::to_string_pretty(value)? + "\n")
-}
-
-/// An empty folder at `dir`, whatever was there.
-pub fn fresh_dir(dir: &Path) -> Result<()> {
-    if dir.exists() {
-        fs_err::remove_dir_all(dir)?;
-    }
-    Ok(fs_err::create_dir_all(dir)?)
 }

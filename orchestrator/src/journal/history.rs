@@ -101,7 +101,7 @@ impl History {
             .filter_map(|event| if let Event::Proposed(candidate) = event { Some(&**candidate) } else { None })
     }
 
-    pub fn decisions(&self) -> impl Iterator<Item = &Decision> {
+    pub fn decisions(&self) -> impl DoubleEndedIterator<Item = &Decision> {
         self.events.iter().filter_map(|event| if let Event::Decided(decision) = event { Some(decision) } else { None })
     }
 

@@ -5,12 +5,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use walkdir::WalkDir;
 
 use super::Workshop;
 use super::tune::Tried;
 use crate::insight::Trace;
-use crate::journal::{Outcome, Proposal, Purpose, Trial, write_json};
+use crate::journal::{Outcome, Proposal, Purpose, Trial, link_tree, write_json};
 use crate::search::check_range;
 use crate::spec::{CandidateId, Direction, Problem, Split};
 
@@ -148,17 +147,4 @@ impl Workshop<'_> {
         });
         tried.collect()
     }
-}
-
-/// Artifacts can be large, and the evidence is mounted read-only, so links will do where the disk has them.
-fn link_tree(from: &Path, to: &Path) -> Result<()> {
-    for entry in WalkDir::new(from).into_iter().flatten() {
-        let target = to.join(entry.path().strip_prefix(from)?);
-        if entry.file_type().is_dir() {
-            fs_err::create_dir_all(target)?;
-        } else if std::fs::hard_link(entry.path(), &target).is_err() {
-            fs_err::copy(entry.path(), target)?;
-        }
-    }
-    Ok(())
 }

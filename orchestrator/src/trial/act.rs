@@ -4,13 +4,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::metering::{Metered, metered};
-use super::staging::{await_health, furnish};
+use super::acted::Acted;
+use super::metering::metered;
+
 use super::{Assignment, Bench, artifacts, conduct, steps, traces};
 use crate::agent::{Agent, AgentEnd, Occasion};
-use crate::journal::{fresh_dir, sync_tree, write_json};
+use crate::journal::{copy_tree, fresh_dir};
 use crate::model::{Fault, Ticket};
 use crate::sandbox::relay::Routes;
 use crate::sandbox::{Bundle, Pod};
@@ -19,26 +19,8 @@ use crate::session::{SessionEnd, Sessions, Visit};
 use crate::spec::{Role, TaskStep};
 use crate::trace::Measured;
 
-const ACTED_FILE: &str = "acted.json";
 /// An agent that times out after losing this share of its time to the provider has not had a fair trial.
 const UNFAIR_DELAY: f64 = 0.1;
-
-/// How the agent's half ended. With a separate verifier this is stored, so that the agent is never paid for twice.
-#[derive(Debug, Default, Deserialize, Serialize)]
-pub struct Acted {
-    /// To follow the words "the agent".
-    pub failure: Option<String>,
-    /// Its work is not graded at all.
-    pub disqualified: bool,
-    pub seconds: f64,
-    #[serde(default)]
-    pub metered: Metered,
-    /// On a desktop.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub actions: Option<u32>,
-    #[serde(default)]
-    pub remarks: Vec<String>,
-}
 
 /// Where one run of the agent takes place.
 pub(super) struct Scene<'a> {
@@ -63,43 +45,6 @@ pub struct SharedSandbox {
     /// Its route is open, and its token not yet handed out.
     pub(super) judge: Option<Ticket>,
     pub(super) measured: Vec<Measured>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SessionLost(String);
-
-impl Acted {
-    /// The stored half of this attempt, or of the attempt before, whose verifier failed.
-    pub fn recover(dir: &Path, earlier: Option<&Path>) -> Result<Option<Self>> {
-        if let Some(acted) = Self::read(dir) {
-            return Ok(Some(acted));
-        }
-        let Some((earlier, acted)) = earlier.and_then(|earlier| Some((earlier, Self::read(earlier)?))) else {
-            return Ok(None);
-        };
-        fresh_dir(dir)?;
-        for part in ["agent", "artifacts"] {
-            artifacts::copy_tree(&earlier.join(part), &dir.join(part))?;
-        }
-        // The earlier attempt has accounted for the time.
-        let acted = Self { seconds: 0.0, ..acted };
-        acted.store(dir)?;
-        Ok(Some(acted))
-    }
-
-    pub fn read(dir: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(dir.join(ACTED_FILE)).ok()?).ok()
-    }
-
-    pub fn measured(&self) -> Vec<Measured> {
-        self.metered.iter().map(|(name, value)| Measured { name: name.clone(), value: *value }).collect()
-    }
-
-    fn store(&self, dir: &Path) -> Result<()> {
-        sync_tree(dir)?;
-        write_json(&dir.join(ACTED_FILE), self)
-    }
 }
 
 impl Bench {
@@ -149,21 +94,8 @@ impl Bench {
             files.file("/instruction.md", 0o644, task.instruction.as_bytes())?;
             agent.equip(self.backend.as_ref(), task, &mut blueprint, &mut files).await?;
             let pod = match earlier.zip(step) {
-                Some((pod, step)) => {
-                    pod.reroute(routes);
-                    steps::clear(&pod, step).await?;
-                    pod.put(files).await?;
-                    pod
-                }
-                None => {
-                    let pod = self.start(&task.environment, blueprint, routes).await?;
-                    furnish(&mut files, task, &task.environment, &pod)?;
-                    pod.put(files).await?;
-                    if let Some(check) = &task.healthcheck {
-                        await_health(&pod, check, None).await?.map_err(steps::Unready)?;
-                    }
-                    pod
-                }
+                Some((pod, step)) => steps::take_over(pod, step, routes, files).await?,
+                None => self.start_ready(task, blueprint, routes, files).await?,
             };
             if let Some(step) = step {
                 steps::set_up(&pod, step).await?;
@@ -250,20 +182,10 @@ impl Bench {
         }
         acted.remarks.extend(artifacts::left_out(dir)?);
         // Ours go on top, so that the agent cannot pass a file of its own off as one of them.
-        artifacts::copy_tree(&own_logs, &dir.join("agent"))?;
+        copy_tree(&own_logs, &dir.join("agent"))?;
         fs_err::remove_dir_all(own_logs)?;
-        match session_end {
-            SessionEnd::Sound => {}
-            SessionEnd::KilledByAgent(how) => ended.failure = Some(how),
-            SessionEnd::Struck(how) if conduct::is_first_strike(assignment)? => {
-                return Err(SessionLost(format!("something {how}, perhaps from outside the trial")).into());
-            }
-            SessionEnd::Struck(how) => ended.failure = Some(format!("{how}, in two tries")),
-            SessionEnd::Trespass => {
-                (ended.failure, acted.disqualified) = (Some("reached for a held-out folder".into()), true)
-            }
-            SessionEnd::Lost(cause) => return Err(SessionLost(cause).into()),
-        }
+        acted.disqualified = matches!(session_end, SessionEnd::Trespass);
+        ended.failure = conduct::session_failure(session_end, assignment)?.or(ended.failure);
         acted.failure.clone_from(&ended.failure);
         traces::keep(assignment, ended, dir)?;
         if task.separate_verifier.is_some() {

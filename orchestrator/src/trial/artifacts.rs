@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::Result;
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
 use super::traces::TRACE_DIR;
 use crate::journal::write_json;
@@ -168,21 +167,6 @@ pub async fn deliver(pod: &Pod, dir: &Path, files: &mut Bundle, limit: Duration)
         // Nothing of the agent's may land among the tests, the rewards or the trace.
         let reserved = |at: &Path| ["/tests", "/logs/verifier", TRACE_DIR].iter().any(|ours| at.starts_with(ours));
         files.copy_except(&dir.join(&saved.destination), &saved.source, dir, reserved)?;
-    }
-    Ok(())
-}
-
-/// Copies the files of one of our own folders over another's.
-pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
-    for entry in WalkDir::new(from) {
-        let entry = entry?;
-        let target = to.join(entry.path().strip_prefix(from)?);
-        if entry.file_type().is_dir() {
-            fs_err::create_dir_all(target)?;
-        } else {
-            let _ = std::fs::remove_dir_all(&target);
-            fs_err::copy(entry.path(), target)?;
-        }
     }
     Ok(())
 }

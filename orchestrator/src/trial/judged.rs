@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use trueup_verifier::rubric::JUDGED_FOLDER;
 
-use super::artifacts::copy_tree;
 use crate::candidate::sha256;
+use crate::journal::copy_tree;
 use crate::sandbox::{Bundle, cache};
 use crate::spec::Task;
 

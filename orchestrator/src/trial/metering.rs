@@ -31,7 +31,7 @@ pub fn start_over(dir: &Path) -> anyhow::Result<()> {
     for entry in fs_err::read_dir(dir)? {
         match entry?.path() {
             path if path.ends_with(CALLS_FILE) => {}
-            path if path.is_dir() => crate::journal::fresh_dir(&path).and_then(|()| Ok(fs_err::remove_dir(path)?))?,
+            path if path.is_dir() => fs_err::remove_dir_all(path)?,
             path => fs_err::remove_file(path)?,
         }
     }

@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::Bench;
+use super::steps::Unready;
 use crate::sandbox::relay::Routes;
 use crate::sandbox::{Blueprint, Bundle, Exec, Limits, Pod};
 use crate::spec::{Environment, Healthcheck, Problem, Task};
@@ -34,6 +35,23 @@ impl Bench {
         let starting =
             tokio::time::timeout(environment.start_timeout, Pod::start(self.backend.as_ref(), blueprint, routes));
         starting.await.context("the sandbox did not start within `build_timeout_sec`")?
+    }
+
+    /// The agent's sandbox, with `files` and the task's own, once its health check passes.
+    pub(super) async fn start_ready(
+        &self,
+        task: &Task,
+        blueprint: Blueprint,
+        routes: Routes,
+        mut files: Bundle,
+    ) -> Result<Pod> {
+        let pod = self.start(&task.environment, blueprint, routes).await?;
+        furnish(&mut files, task, &task.environment, &pod)?;
+        pod.put(files).await?;
+        if let Some(check) = &task.healthcheck {
+            await_health(&pod, check, None).await?.map_err(Unready)?;
+        }
+        Ok(pod)
     }
 }
 

@@ -7,12 +7,14 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::act::{Acted, Scene, SharedSandbox};
+use super::act::{Scene, SharedSandbox};
+use super::acted::Acted;
 use super::metering::Metered;
 use super::staging::await_health;
 use super::verify::Graded;
-use super::{Assignment, Bench, artifacts, record};
-use crate::journal::{TrialResult, write_json};
+use super::{Assignment, Bench, record};
+use crate::journal::{TrialResult, copy_tree, write_json};
+use crate::sandbox::relay::Routes;
 use crate::sandbox::{Bundle, Exec, Pod};
 use crate::spec::{RewardStrategy, TaskStep};
 use crate::trace::{self, TRAJECTORY_FILE, Trajectory};
@@ -105,10 +107,13 @@ impl Bench {
     }
 }
 
-/// Removes what the step before left in Harbor's folders.
-pub(super) async fn clear(pod: &Pod, step: &TaskStep) -> Result<()> {
+/// The sandbox of the step before, without what that left in Harbor's folders.
+pub(super) async fn take_over(pod: Pod, step: &TaskStep, routes: Routes, files: Bundle) -> Result<Pod> {
+    pod.reroute(routes);
     let cleared = pod.run(&Exec::bash(CLEAR).user(Some("0")), step.task.environment.start_timeout).await?;
-    cleared.check("clearing /logs and /tests").map(drop).map_err(|error| Unready(error.to_string()).into())
+    cleared.check("clearing /logs and /tests").map_err(|error| Unready(error.to_string()))?;
+    pod.put(files).await?;
+    Ok(pod)
 }
 
 /// Adds the step's files, runs its setup.sh, and waits for its health check.
@@ -158,7 +163,7 @@ fn sum_up(steps: &[TaskStep], dir: &Path) -> Result<()> {
     let folders: Vec<_> = folders.filter(|folder| folder.join("agent").is_dir()).collect();
     let mut whole: Option<Trajectory> = None;
     for folder in &folders {
-        artifacts::copy_tree(&folder.join("agent"), &dir.join("agent"))?;
+        copy_tree(&folder.join("agent"), &dir.join("agent"))?;
         let Some(own) = trace::read(&folder.join("agent").join(TRAJECTORY_FILE))?.pop() else { continue };
         match &mut whole {
             Some(whole) => {
@@ -173,7 +178,7 @@ fn sum_up(steps: &[TaskStep], dir: &Path) -> Result<()> {
     super::traces::render(dir, &[])?;
     for (last, part) in folders.last().into_iter().flat_map(|last| [(last, "artifacts"), (last, "verifier")]) {
         if last.join(part).is_dir() {
-            artifacts::copy_tree(&last.join(part), &dir.join(part))?;
+            copy_tree(&last.join(part), &dir.join(part))?;
         }
     }
     Ok(())

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::act::{Acted, SharedSandbox};
+use super::act::SharedSandbox;
+use super::acted::Acted;
 use super::staging::furnish;
 use super::traces::{self, TRACE_DIR};
 use super::{Bench, artifacts, judged, rewards};

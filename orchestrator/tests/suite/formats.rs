@@ -6,7 +6,7 @@ use crate::support::{Lab, repository};
 
 fn copy_of(fixture: &str) -> Lab {
     let lab = Lab::empty();
-    trueup::trial::copy_tree(&repository().join("orchestrator/tests/fixtures").join(fixture), &lab.path("")).unwrap();
+    trueup::journal::copy_tree(&repository().join("orchestrator/tests/fixtures").join(fixture), &lab.path("")).unwrap();
     lab
 }
 

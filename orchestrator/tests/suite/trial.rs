@@ -117,3 +117,13 @@ fn an_artifact_that_is_too_large_to_save_is_the_agents_failure() {
     assert_eq!(trial["outcome"], "agent_failed");
     assert!(trial["reason"].as_str().unwrap().contains("left /app/answer.json over the limit"), "{trial}");
 }
+
+#[test]
+fn a_trial_that_is_under_way_is_finished_when_another_stops_the_command() {
+    let lab = Lab::new();
+    lab.append("train/a/task.toml", "[metadata.eval_iou]\nreference = 'gone.stl'\n");
+    lab.append("train/a/solution/solve.sh", "sleep 2\n");
+    lab.append("train/b/solution/solve.sh", "sleep 4\n");
+    lab.trueup("eval train --agent oracle -n 2 -o out --sandbox local").exits(2).says("cannot be measured");
+    assert_eq!(attempts(&lab).filter(|dir| dir.join("result.json").exists()).count(), 1);
+}

@@ -36,6 +36,27 @@ fn killed_at_each_line_of_the_journal() {
 }
 
 #[test]
+fn a_kill_among_the_lines_of_an_ungradable_trial_earns_it_no_more_tries() {
+    // The first gives a reward outside its range, and the second one that is no number.
+    for (change, tries) in
+        [("echo SKILL=900 >> settings.env", 1), ("echo 'SKILL=5; echo() { printf NaN; }' >> settings.env", 3)]
+    {
+        let lab = least_lab();
+        lab.propose(change);
+        let calm = lab.trueup(RUN).exits(0).json();
+        assert_eq!(calm["trials"]["harness_failed"], tries);
+        let journal = lab.read(JOURNAL);
+        let lines: Vec<_> = journal.split_inclusive('\n').collect();
+        let dropped = lines.iter().position(|line| line.contains("{\"unmeasurable\"")).unwrap();
+        for end in dropped - tries..=dropped {
+            lab.write(JOURNAL, &lines[..end].concat());
+            let resumed = lab.trueup(RUN).exits(0).json();
+            assert_eq!((&resumed["trials"], candidate(&resumed, 1)), (&calm["trials"], candidate(&calm, 1)));
+        }
+    }
+}
+
+#[test]
 fn killed_at_random_moments() {
     let (mut night, mut rng, mut kills) = (Night::eventful(), seeded(), 0);
     while kills < amount(10, 200) {
