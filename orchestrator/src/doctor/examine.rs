@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
 use serde::Serialize;
 use tempfile::TempDir;
 
-use super::Experience;
-use super::{agent, leaks, splits};
-use crate::candidate::{Manifest, check_out, source_files};
+use super::hashed::hash_tasks;
+use super::{Experience, agent, leaks, splits};
+use crate::candidate::{check_out, source_files};
 use crate::journal::Caveat;
 use crate::search::{Allowance, Estimate, Noise, Plan, estimate_from};
 use crate::spec::{DesktopSpec, Overrides, Problem, Problems, Profile, Source, Split, Task};
@@ -35,13 +34,6 @@ pub struct Subject {
     pub commit: Option<String>,
     pub caveats: Vec<Caveat>,
     _checkout: Option<TempDir>,
-}
-
-/// A task with the hashes of its files.
-pub(super) struct Hashed<'a> {
-    pub split: Split,
-    pub task: &'a Task,
-    pub manifest: Manifest,
 }
 
 impl Subject {
@@ -120,21 +112,6 @@ impl Examination {
     pub fn has_errors(&self) -> bool {
         self.problems().any(Problem::is_error)
     }
-}
-
-fn hash_tasks<'a>(profile: &'a Profile, problems: &mut Problems) -> Vec<Hashed<'a>> {
-    let hash = |(split, task): (Split, &'a std::sync::Arc<Task>)| {
-        let unreadable =
-            |error| Problem::new(format!("cannot be read: {error:#}"), "repair or remove that file").in_file(&task.dir);
-        let mut manifest = Manifest::of_folder(&task.dir).map_err(unreadable)?;
-        for (folder, name) in task.meshes.iter().filter_map(|mesh| mesh.parent().zip(mesh.file_name())) {
-            let mesh = Manifest::of_files(folder, &[name.into()]).map_err(unreadable)?;
-            manifest.files.extend(mesh.files.into_iter().map(|(name, file)| (format!("environment/{name}"), file)));
-        }
-        Ok(Hashed { split, task, manifest })
-    };
-    let hashed: Vec<_> = profile.all_tasks().collect::<Vec<_>>().into_par_iter().map(hash).collect();
-    hashed.into_iter().filter_map(|task| problems.keep(task)).collect()
 }
 
 fn check_budget(profile: &Profile, noise: &Noise, problems: &mut Problems) -> Option<Estimate> {

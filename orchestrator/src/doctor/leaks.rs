@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Subject;
-use super::examine::Hashed;
+use super::hashed::Hashed;
 use crate::candidate::{Manifest, source_files};
-use crate::spec::{Problem, Problems, Split};
+use crate::spec::{FileRole, Problem, Problems, Split};
 
 /// Shorter files, such as an empty `__init__.py`, are alike by chance.
 const LEAST_BYTES: u64 = 24;
@@ -23,14 +23,15 @@ pub fn check(subject: &Subject, agent_files: &[PathBuf], tasks: &[Hashed<'_>], p
 
 /// By size and hash, each file that a proposer must not see, in words.
 fn secrets(tasks: &[Hashed<'_>]) -> HashMap<u64, HashMap<String, String>> {
-    let is_graders = |path: &str| ["tests/", "solution/", "examples/"].iter().any(|folder| path.starts_with(folder));
+    let is_graders =
+        |path: &str| matches!(FileRole::of(path), FileRole::Tests | FileRole::Solution | FileRole::Example);
     let train = tasks.iter().filter(|hashed| hashed.split == Split::Train).flat_map(|hashed| &hashed.manifest.files);
     let public: HashSet<&str> =
         train.filter(|(path, _)| !is_graders(path)).map(|(_, file)| file.sha256.as_str()).collect();
     let mut secrets = HashMap::<_, HashMap<_, _>>::new();
-    for Hashed { split, task, manifest } in tasks {
+    for hashed @ Hashed { split, task, manifest } in tasks {
         for (path, file) in manifest.files.iter().filter(|(_, file)| !public.contains(file.sha256.as_str())) {
-            let size = task.dir.join(path).metadata().map_or(0, |metadata| metadata.len());
+            let size = hashed.size(path);
             let boilerplate = ["LICENSE", "requirements.txt"].iter().any(|name| path.ends_with(name));
             if size >= LEAST_BYTES && !boilerplate {
                 secrets
@@ -53,7 +54,7 @@ fn check_folder(
 ) {
     let hint = format!("move it out, or point `{key}` at a folder without it: the proposer sees all that is there");
     let is_task =
-        |folder: &&Path| dir.join(folder).join("tests").is_dir() || dir.join(folder).join("instruction.md").is_file();
+        |folder: &&Path| ["tests", "steps", "instruction.md"].iter().any(|part| dir.join(folder).join(part).exists());
     let tasks: Vec<&Path> = files
         .iter()
         .filter(|file| file.ends_with("task.toml"))

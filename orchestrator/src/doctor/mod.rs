@@ -5,6 +5,7 @@ mod class;
 mod deep;
 mod examine;
 mod experience;
+mod hashed;
 mod junit;
 mod leaks;
 mod line_ends;

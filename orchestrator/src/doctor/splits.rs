@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::examine::Hashed;
+use super::hashed::Hashed;
 use crate::candidate::Manifest;
 use crate::journal::Caveat;
-use crate::spec::{Problem, Problems, Profile};
+use crate::spec::{FileRole, Problem, Problems, Profile};
 
 const MOST_NAMED: usize = 5;
 
@@ -41,7 +41,7 @@ fn overlaps(tasks: &[Hashed<'_>]) -> Vec<Problem> {
     let mut found = Vec::new();
     for hashed in tasks {
         let mut substance: Manifest = hashed.manifest.clone();
-        substance.files.retain(|path, _| path.starts_with("environment/") || path.starts_with("tests/"));
+        substance.files.retain(|path, _| matches!(FileRole::of(path), FileRole::Input | FileRole::Tests));
         let whole =
             (format!("{} {}", substance.digest(), hashed.task.instruction.trim()), "is the same task as".to_owned());
         let inputs = substance.files.iter().filter(|(path, _)| is_input(hashed, path));
@@ -64,8 +64,6 @@ fn overlaps(tasks: &[Hashed<'_>]) -> Vec<Problem> {
 fn is_input(hashed: &Hashed<'_>, path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let tooling =
-        name.starts_with(['.']) || ["Dockerfile", "requirements.txt", ".sh"].iter().any(|end| name.ends_with(end));
-    path.starts_with("environment/")
-        && !tooling
-        && hashed.task.dir.join(path).metadata().map_or(true, |file| file.len() > 0)
+        name.starts_with('.') || ["Dockerfile", "requirements.txt", ".sh"].iter().any(|end| name.ends_with(end));
+    FileRole::of(path) == FileRole::Input && !tooling && hashed.size(path) > 0
 }

@@ -49,8 +49,8 @@ pub use source::{GitSource, Source, resolve};
 pub use storage::Storage;
 pub use surface::{Scope, Surface, is_structured};
 pub use task::{
-    Artifact, COMPOSE_FILE, Collect, Compose, Environment, Gpus, Healthcheck, Image, MAIN_SERVICE, McpTransport,
-    Network, RewardStrategy, Stage, TOOLBOX_IMAGE, Task, TaskServer, TaskStep, shipped_files,
+    Artifact, COMPOSE_FILE, Collect, Compose, Environment, FileRole, Gpus, Healthcheck, Image, MAIN_SERVICE,
+    McpTransport, Network, RewardStrategy, Stage, TOOLBOX_IMAGE, Task, TaskServer, TaskStep, shipped_files,
 };
 pub use text::{find_file, is_litter, line_at, read_text, read_text_up_to};
 pub use tune::{Domain, Tunable, TuneSpec};

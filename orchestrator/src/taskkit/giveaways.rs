@@ -1,31 +1,30 @@
 //! Finds a solution, or a line of the rubric, in what the agent is given.
 
+use std::collections::HashMap;
+
 use trueup_verifier::rubric::{Check, Measure, Rubric};
 
 use crate::candidate::Manifest;
-use crate::spec::{Problem, Problems, Task, read_text};
+use crate::spec::{FileRole, Problem, Problems, Task, read_text};
 
 pub fn check_giveaways(task: &Task, rubric: Option<&Rubric>, problems: &mut Problems) {
-    let files = Manifest::of_folder(&task.dir).unwrap_or_default().files;
-    // An input that the tests hold too is only an input. A script that they hold is the grader.
-    let is_secret = |path: &str| {
-        let is_script = [".py", ".sh", "rubric.toml"].iter().any(|end| path.ends_with(end));
-        path.starts_with("solution/")
-            || path.starts_with("examples/alternative_")
-            || (path.starts_with("tests/") && is_script)
-    };
-    let mut given = vec![("instruction.md", task.instruction.clone())];
-    for (path, file) in files.iter().filter(|(path, _)| path.starts_with("environment/")) {
+    let manifest = Manifest::of_folder(&task.dir).map_err(|error| {
+        Problem::new(format!("cannot be read: {error:#}"), "repair or remove that file").in_file(&task.dir)
+    });
+    let files = problems.keep(manifest).unwrap_or_default().files;
+    let secrets: HashMap<&String, &String> =
+        files.iter().rev().filter(|(path, _)| is_secret(path)).map(|(path, file)| (&file.sha256, path)).collect();
+    let mut given: Vec<_> =
+        task.parts().map(|part| (part.own_dir.join("instruction.md"), part.instruction.clone())).collect();
+    for (path, file) in files.iter().filter(|(path, _)| FileRole::of(path) == FileRole::Input) {
         let at = task.dir.join(path);
-        let original = files.iter().find(|(other, same)| is_secret(other) && same.sha256 == file.sha256);
-        if let Some((original, _)) = original.filter(|_| at.metadata().is_ok_and(|file| file.len() > 0)) {
-            problems.push(
-                Problem::new(format!("gives the agent a copy of {original}"), "take it out of environment/")
-                    .in_file(&at),
-            );
+        if let Some(original) = secrets.get(&file.sha256).filter(|_| at.metadata().is_ok_and(|file| file.len() > 0)) {
+            let cause = format!("gives the agent a copy of {original}");
+            problems.push(Problem::new(cause, "take it out of the inputs").in_file(&at));
         }
-        let is_prose = [".md", ".txt"].iter().any(|end| path.to_lowercase().ends_with(end));
-        given.extend(is_prose.then(|| Some((path.as_str(), read_text(&at).ok()?))).flatten());
+        if [".md", ".txt"].iter().any(|end| path.to_lowercase().ends_with(end)) {
+            given.extend(read_text(&at).ok().map(|text| (at, text)));
+        }
     }
 
     let checks: Vec<_> = rubric
@@ -35,9 +34,8 @@ pub fn check_giveaways(task: &Task, rubric: Option<&Rubric>, problems: &mut Prob
         .collect();
     for (path, text) in given {
         for (index, line) in text.lines().enumerate() {
-            let mut leak = |cause: String, hint: &str| {
-                problems.push(Problem::new(cause, hint).in_file(task.dir.join(path)).on_line(index + 1))
-            };
+            let mut leak =
+                |cause: String, hint: &str| problems.push(Problem::new(cause, hint).in_file(&path).on_line(index + 1));
             if let Some(place) = ["/tests/", "/solution/", "/logs/verifier"]
                 .into_iter()
                 .find(|place| line.contains(&format!(" {place}")) || line.contains(&format!("`{place}")))
@@ -52,6 +50,16 @@ pub fn check_giveaways(task: &Task, rubric: Option<&Rubric>, problems: &mut Prob
                 }
             }
         }
+    }
+}
+
+/// An input that the tests hold too is only an input. A script that they hold is the grader.
+fn is_secret(path: &str) -> bool {
+    match FileRole::of(path) {
+        FileRole::Solution => true,
+        FileRole::Example => path.starts_with("examples/alternative_"),
+        FileRole::Tests => [".py", ".sh", "rubric.toml"].iter().any(|end| path.ends_with(end)),
+        FileRole::Input | FileRole::Other => false,
     }
 }
 

@@ -17,8 +17,9 @@ pub fn lint(tasks: &[&Task], problems: &mut Problems) {
     check_verifiers(tasks, problems);
     for task in tasks {
         let in_task = |file: &str, cause: &str, hint: &str| Problem::new(cause, hint).in_file(task.dir.join(file));
-        if task.instruction.trim().is_empty() {
-            problems.push(in_task("instruction.md", "is empty", "say what the agent is to make"));
+        for part in task.parts().filter(|part| part.instruction.trim().is_empty()) {
+            let problem = Problem::new("is empty", "say what the agent is to make");
+            problems.push(problem.in_file(part.own_dir.join("instruction.md")));
         }
         if !task.has_solution() {
             problems.push(in_task(

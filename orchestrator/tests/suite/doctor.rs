@@ -196,3 +196,23 @@ fn init_writes_profiles_that_doctor_can_read() {
     );
     assert_eq!(lab.trueup("run --yes --json --profile mine -o out").exits(0).json()["winner"], "agent-1");
 }
+
+#[test]
+fn a_steps_files_count_as_the_tasks_own() {
+    let lab = Lab::new();
+    for task in ["train/a", "validation/c"] {
+        lab.append(&format!("{task}/task.toml"), "[[steps]]\nname = \"one\"\n");
+        lab.write(&format!("{task}/steps/one/instruction.md"), "Answer for the input.\n");
+        lab.write(&format!("{task}/steps/one/workdir/input"), task);
+    }
+    let verifier = "# What only the step's verifier may know.\n";
+    lab.write("train/a/steps/one/tests/check.sh", verifier);
+    lab.write("validation/c/steps/one/tests/check.sh", verifier);
+    assert!(!lab.trueup("doctor --static").exits(0).stdout.contains("the same"));
+    lab.write("validation/c/steps/one/workdir/other", "train/a");
+    lab.trueup("doctor --static").exits(0).says("has the same input file, steps/one/workdir/other");
+    lab.write("agent/notes", verifier);
+    lab.trueup("doctor --static").exits(1).says("agent/notes: is a copy of steps/one/tests/check.sh");
+    lab.write("train/a/steps/one/workdir/hint", verifier);
+    lab.trueup("task lint train/a").exits(1).says("gives the agent a copy of steps/one/tests/check.sh");
+}

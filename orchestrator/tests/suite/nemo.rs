@@ -180,6 +180,13 @@ fn a_mesh_is_found_only_by_its_name_among_the_meshes() {
     doctor_without_insight().exits(1).says("CAD_REFERENCE_MESH").says("not a mesh");
 }
 
+#[test]
+fn a_held_out_mesh_of_the_hosts_may_not_be_in_the_agent() {
+    let lab = example("{provider: openai, model: any}");
+    lab.write("harness/agent_source/part.obj", &lab.read("meshes/tall.obj"));
+    lab.trueup("doctor --profile harness --static").exits(1).says("tall.obj of the validation task tall");
+}
+
 /// Every key of NeMo 0.6.0's run config but `storage`, with a value that is not its default.
 const EVERY_CONFIG_KEY: &str = "
 max_rounds: 2

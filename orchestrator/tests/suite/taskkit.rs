@@ -87,6 +87,7 @@ fn lint_names_each_mistake() {
             |lab| lab.append("t/instruction.md", "Match at least 97% of it."),
             "gives away the line 0.97 of the row `shape`",
         ),
+        (|lab| std::os::unix::fs::symlink("none", lab.path("t/environment/gone")).unwrap(), "t: cannot be read"),
         (|lab| lab.write("t/environment/NOTES.txt", "Use at most 40 faces."), "NOTES.txt:1: gives away the face limit"),
         (|lab| lab.append("t/instruction.md", "See `/tests/rubric.toml`."), "points the agent at /tests/"),
         (
