@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::Subject;
 use crate::agent::CodingCli;
+use crate::candidate::source_files;
 use crate::model::Provider;
-use crate::spec::{Direction, METERED, Problem, Problems, Profile, Role, read_text};
+use crate::spec::{Direction, METERED, Problem, Problems, Profile, Role};
 use crate::trial::IouSpan;
 
 pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
@@ -34,16 +35,24 @@ pub fn check(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
         let cause = format!("`traces.otlp_endpoint` is {}, not an HTTP address", collector.otlp_endpoint);
         problems.push(yaml.problem("traces.otlp_endpoint", cause, "write it as http://HOST:4318"));
     }
-    if settings.models.is_empty() {
-        return;
-    }
-    // These folders are mounted in sandboxes.
+    check_files_for_keys(subject, files, problems);
+}
+
+/// The agent, the proposer's files, the Ethos and each task.toml all enter a sandbox.
+fn check_files_for_keys(subject: &Subject, files: &[PathBuf], problems: &mut Problems) {
+    let profile = &subject.profile;
+    let agents = files.iter().map(|file| subject.source_dir.join(file));
+    let proposers = profile
+        .settings
+        .proposer
+        .files
+        .iter()
+        .flat_map(|dir| source_files(dir).unwrap_or_default().0.into_iter().map(move |file| dir.join(file)));
+    let ethos = profile.ethos.iter().map(|ethos| ethos.path.clone());
     let tasks = profile.all_tasks().map(|(_, task)| task.dir.join("task.toml"));
-    for file in files.iter().map(|file| subject.source_dir.join(file)).chain(tasks) {
-        if read_text(&file).is_ok_and(|text| profile.variables.holds_key(&text)) {
-            let hint = "remove it: inside a trial, OPENAI_API_KEY and ANTHROPIC_API_KEY hold a token for the gateway";
-            problems.push(Problem::new("holds a model's key, which may not enter a sandbox", hint).in_file(file));
-        }
+    for file in agents.chain(proposers).chain(ethos).chain(tasks).filter(|file| profile.variables.key_is_in(file)) {
+        let hint = "remove it: inside a trial, OPENAI_API_KEY and ANTHROPIC_API_KEY hold a token for the gateway";
+        problems.push(Problem::new("holds a model's key, which may not enter a sandbox", hint).in_file(file));
     }
 }
 

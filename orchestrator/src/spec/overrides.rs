@@ -1,6 +1,6 @@
 //! Flags that stand in for keys of the profile, as NeMo's `run` has them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Problem, Problems, SandboxKind, Settings, Source};
 
@@ -64,11 +64,16 @@ impl Overrides {
         }
     }
 
-    /// The flags that have an effect, for the command that resumes a run.
+    /// The flags that have an effect, for the command that resumes a run. The journal and the report show it, so a
+    /// URL loses its credentials.
     pub fn words(&self) -> Vec<String> {
         let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let agent = self.agent.as_ref().map(|agent| match Source::parse(agent, Path::new(".")) {
+            Ok(Source::Git(git)) => git.conceal(agent),
+            _ => agent.clone(),
+        });
         let flags = [
-            ("--agent", self.agent.clone()),
+            ("--agent", agent),
             ("--ethos", text(&self.ethos)),
             ("--train-dataset", text(&self.train_dataset)),
             ("--validation-dataset", text(&self.validation_dataset)),
@@ -76,5 +81,21 @@ impl Overrides {
             ("--sandbox", self.sandbox.map(|kind| kind.to_string())),
         ];
         flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_that_resumes_holds_no_credentials() {
+        for (given, kept) in [
+            ("https://me:token@git.invalid/a.git@main#sub", "https://git.invalid/a.git@main#sub"),
+            ("git@git.invalid:a.git", "git@git.invalid:a.git"),
+            ("./agent", "./agent"),
+        ] {
+            assert_eq!(Overrides { agent: Some(given.into()), ..Overrides::default() }.words(), ["--agent", kept]);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Host variables: the process's own, then a `.env` beside the profile.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::Path;
 
 use super::{ModelSpec, Problem, read_text};
@@ -9,6 +10,7 @@ use super::{ModelSpec, Problem, read_text};
 pub const WITHHELD: &str = "[key withheld]";
 /// A shorter key is a stand-in such as `none`, which ordinary text may hold.
 const SHORTEST_SECRET: usize = 8;
+const SCANNED_AT_ONCE: u64 = 1 << 16;
 
 #[derive(Clone, Default)]
 pub struct HostVariables {
@@ -42,13 +44,32 @@ impl HostVariables {
         self.keys.extend(keys.iter().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()));
     }
 
-    pub fn holds_key(&self, text: &str) -> bool {
-        self.keys.iter().any(|key| key.len() >= SHORTEST_SECRET && text.contains(key))
+    /// Whether the file holds a model's key, as UTF-8 or UTF-16. It may be of any size, and need not be text.
+    pub fn key_is_in(&self, file: &Path) -> bool {
+        let spellings =
+            |key: &String| [key.as_bytes().to_vec(), key.encode_utf16().flat_map(u16::to_le_bytes).collect()];
+        let keys: Vec<Vec<u8>> =
+            self.keys.iter().filter(|key| key.len() >= SHORTEST_SECRET).flat_map(spellings).collect();
+        let Some(longest) = keys.iter().map(Vec::len).max() else { return false };
+        let Ok(file) = std::fs::File::open(file) else { return false };
+        let mut window = Vec::new();
+        while let Ok(1..) = (&file).take(SCANNED_AT_ONCE).read_to_end(&mut window) {
+            if keys.iter().any(|key| memchr::memmem::find(&window, key).is_some()) {
+                return true;
+            }
+            // A key may lie across two pieces.
+            window.drain(..window.len().saturating_sub(longest));
+        }
+        false
+    }
+
+    fn concealed(&self, value: String) -> String {
+        self.keys.iter().fold(value, |value, key| conceal(value, key))
     }
 
     fn without_keys(&self, value: String) -> String {
         let is_key = self.keys.iter().any(|key| key == value.trim());
-        if is_key { WITHHELD.to_owned() } else { self.keys.iter().fold(value, |value, key| conceal(value, key)) }
+        if is_key { WITHHELD.to_owned() } else { self.concealed(value) }
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
@@ -58,10 +79,9 @@ impl HostVariables {
     /// Fills in each value that is wholly `${NAME}` or `${NAME:-fallback}`.
     pub fn expand(&self, table: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>, Problem> {
         let fill = |value: &String| {
-            let Some((name, fallback)) = reference(value) else {
-                return Ok(self.keys.iter().fold(value.clone(), |value, key| conceal(value, key)));
-            };
-            self.get(name).map(|value| self.without_keys(value)).or(fallback.map(str::to_owned)).ok_or_else(|| {
+            let Some((name, fallback)) = reference(value) else { return Ok(self.concealed(value.clone())) };
+            let fallback = fallback.map(|fallback| self.concealed(fallback.to_owned()));
+            self.get(name).map(|value| self.without_keys(value)).or(fallback).ok_or_else(|| {
                 Problem::new(
                     format!("the variable {name} is not set"),
                     "export it, or put it in a .env beside the profile",

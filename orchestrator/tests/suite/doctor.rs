@@ -216,3 +216,21 @@ fn a_steps_files_count_as_the_tasks_own() {
     lab.write("train/a/steps/one/workdir/hint", verifier);
     lab.trueup("task lint train/a").exits(1).says("gives the agent a copy of steps/one/tests/check.sh");
 }
+
+#[test]
+fn a_key_is_found_in_any_file_that_enters_a_sandbox() {
+    let key = "sk-0123456789";
+    let across_two_pieces = [&vec![0xff; (1 << 16) - 4][..], key.as_bytes()].concat();
+    for (file, content) in [
+        ("agent/cache.bin", across_two_pieces),
+        ("agent/wide.txt", key.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("proposer/notes.txt", key.into()),
+        ("ETHOS.md", key.into()),
+    ] {
+        let lab = Lab::new();
+        lab.append("optimizer.yaml", "models: {default: {provider: openai, model: m, api_key_env: LAB_KEY}}");
+        lab.write(".env", &format!("LAB_KEY={key}"));
+        std::fs::write(lab.path(file), content).unwrap();
+        lab.trueup("doctor --static").exits(1).says(&format!("{file}: holds a model's key"));
+    }
+}
