@@ -161,19 +161,17 @@ fn surfaces_named(label: &str, allowed: bool) -> Vec<Surface> {
         // "The prompt in `agent.yaml`" does not speak of the whole file.
         quoted.retain(|name| *name != "agent.yaml");
     }
-    let mut surfaces: Vec<Surface> = quoted.into_iter().filter_map(quoted_surface).collect();
+    let mut surfaces: Vec<Surface> = quoted.into_iter().flat_map(|name| quoted_surfaces(name, allowed)).collect();
     if surfaces.is_empty() || !allowed {
         surfaces.extend(Surface::all(&meant.concat()));
     }
     surfaces
 }
 
-fn quoted_surface(name: &str) -> Option<Surface> {
-    let first = name.split('.').next()?;
+/// A name such as `tools` or `mcp.toml` may be a key of agent.yaml or a path, so a `no` closes both.
+fn quoted_surfaces(name: &str, allowed: bool) -> impl Iterator<Item = Surface> {
     let is_file = name.rsplit_once('.').is_some_and(|(_, end)| ["md", "txt", "py", "yaml", "json"].contains(&end));
-    if TOP_LEVEL_KEYS.contains(&first) && !is_file {
-        format!("agent.yaml#{name}").parse().ok()
-    } else {
-        name.parse().ok()
-    }
+    let is_key = !is_file && name.split('.').next().is_some_and(|first| TOP_LEVEL_KEYS.contains(&first));
+    let (key, path) = (is_key.then(|| format!("agent.yaml#{name}")), (!is_key || !allowed).then(|| name.to_owned()));
+    key.into_iter().chain(path).filter_map(|surface| surface.parse().ok())
 }

@@ -234,3 +234,14 @@ fn a_key_is_found_in_any_file_that_enters_a_sandbox() {
         lab.trueup("doctor --static").exits(1).says(&format!("{file}: holds a model's key"));
     }
 }
+
+#[test]
+fn a_no_pins_a_path_that_is_named_like_a_key() {
+    for (name, file) in [("tools", "tools/search.sh"), ("mcp.toml", "mcp.toml")] {
+        let lab = Lab::new();
+        lab.write(&format!("agent/{file}"), "");
+        lab.edit("optimizer.yaml", "[settings.env]", &format!("[{file}]"));
+        lab.write("ETHOS.md", &format!("## Change Scope\n- `{name}`: no\n"));
+        lab.trueup("doctor --static").exits(1).says("the editable surface is empty");
+    }
+}
