@@ -43,6 +43,7 @@ const EVALUATOR_WITHOUT_EFFECT: [&str; 12] = [
 const BUILDER_WITHOUT_EFFECT: [&str; 3] =
     ["max_architecture_doc_iterations", "max_summary_tokens", "model_catalog_path"];
 const MOST_REPAIRS: u32 = 10;
+const LARGEST_MULTIPLIER: f64 = 1e6;
 const LEAST_SUMMARY_TOKENS: u32 = 2000;
 const SOURCE_WITHOUT_EFFECT: [&str; 3] = ["clone_depth", "entrypoint", "source_path"];
 
@@ -186,16 +187,21 @@ impl RunConfig {
         let Selection { alpha, delta } = self.selection;
         require(alpha > 0.0 && alpha <= 0.5, "selection.alpha", "must be above 0 and at most 0.5", "0.05 is usual");
         require(delta > 0.0 && delta < 1.0, "selection.delta", "must be between 0 and 1", "0.10 is usual");
-        let evaluator = &self.outcome_evaluator_config;
         for (key, value) in [
             ("budget.max_trials", Some(f64::from(self.budget.max_trials))),
             ("budget.max_cost_usd", self.budget.max_cost_usd),
             ("budget.max_hours", self.budget.max_hours),
-            ("outcome_evaluator_config.agent_timeout_multiplier", evaluator.agent_timeout_multiplier),
-            ("outcome_evaluator_config.verifier_timeout_multiplier", evaluator.verifier_timeout_multiplier),
         ] {
             let positive = value.is_none_or(|value| value > 0.0 && value.is_finite());
             require(positive, key, "must be above 0", "raise it, or leave it out");
+        }
+        let evaluator = &self.outcome_evaluator_config;
+        for (key, multiplier) in [
+            ("outcome_evaluator_config.agent_timeout_multiplier", evaluator.agent_timeout_multiplier),
+            ("outcome_evaluator_config.verifier_timeout_multiplier", evaluator.verifier_timeout_multiplier),
+        ] {
+            let within = multiplier.is_none_or(|multiplier| multiplier > 0.0 && multiplier <= LARGEST_MULTIPLIER);
+            require(within, key, "must be above 0 and at most a million", "correct it, or leave it out");
         }
         for (key, repairs) in [
             ("eval_author.max_validation_repair_attempts", self.eval_author.max_validation_repair_attempts),

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 const MOST_NAMED: usize = 10;
+/// To find the line of each costs another reading of the file.
+pub(super) const MOST_UNKNOWN_KEYS: usize = 20;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "snake_case")]

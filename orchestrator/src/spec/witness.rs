@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -31,7 +32,20 @@ pub enum Cue {
 }
 
 /// Each cue, with the place in its file to blame if it fails.
-pub struct Witness(pub Vec<(Cue, Problem)>);
+pub struct Witness(pub Vec<(Cue, Place)>);
+
+/// A step of a file. Its line is looked up only when it is blamed, since that reads the file again.
+#[derive(Clone)]
+pub struct Place {
+    yaml: Arc<Yaml>,
+    index: usize,
+}
+
+impl Place {
+    pub fn blame(&self, cause: String) -> Problem {
+        self.yaml.problem(&format!("steps.{}", self.index), cause, "docs/desktop.md lists the steps of a witness")
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -51,7 +65,7 @@ impl Witness {
         let read = |folder: &Path| {
             let (mut yaml, mut problems) = (Yaml::read(&folder.join(WITNESS_FILE))?, Problems::default());
             let file = yaml.parse::<File>(&mut problems).filter(|_| problems.0.is_empty());
-            file.map(|file| (yaml, file)).ok_or_else(|| problems.0.remove(0))
+            file.map(|file| (Arc::new(yaml), file)).ok_or_else(|| problems.0.remove(0))
         };
         let solution = (example.is_none() || Self::exists(task)).then(|| read(&task.solution)).transpose()?;
         let example = example.map(read).transpose()?;
@@ -80,20 +94,17 @@ impl Witness {
 }
 
 fn cues(
-    yaml: &Yaml,
+    yaml: &Arc<Yaml>,
     steps: &[Value],
     values: &BTreeMap<String, Value>,
-    reference: Option<&[(Cue, Problem)]>,
-) -> Result<Vec<(Cue, Problem)>, Problem> {
+    reference: Option<&[(Cue, Place)]>,
+) -> Result<Vec<(Cue, Place)>, Problem> {
     let mut cues = Vec::new();
     for (index, step) in steps.iter().enumerate() {
-        let place = yaml.problem(&format!("steps.{index}"), "", "docs/desktop.md lists the steps of a witness");
+        let place = Place { yaml: yaml.clone(), index };
         match reference.filter(|_| step == REFERENCE) {
             Some(reference) => cues.extend_from_slice(reference),
-            None => match Cue::read(&filled(step, values)) {
-                Ok(cue) => cues.push((cue, place)),
-                Err(cause) => return Err(Problem { cause, ..place }),
-            },
+            None => cues.push((Cue::read(&filled(step, values)).map_err(|cause| place.blame(cause))?, place)),
         }
     }
     Ok(cues)

@@ -7,10 +7,8 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, 
 use serde_path_to_error::Segment;
 use yaml_serde::Value;
 
+use super::problem::MOST_UNKNOWN_KEYS;
 use super::{Problem, Problems, closest, line_at, read_text, yaml_load};
-
-/// Each costs another reading of the file.
-const MOST_UNKNOWN_KEYS: usize = 20;
 
 /// Spellings from earlier NeMo releases, with what replaced them.
 const RENAMED: [(&str, &str); 9] = [

@@ -55,6 +55,26 @@ fn nesting_and_aliases() {
 }
 
 #[test]
+fn a_long_task_file_or_witness_is_not_read_again_for_each_line() {
+    let lab = Lab::new();
+    lab.append("train/a/task.toml", &(0..20_000).map(|n| format!("key{n} = 1\n")).collect::<String>());
+    lab.trueup("task lint train/a").exits(0).says("Problems: 20.");
+    lab.write("train/b/solution/witness.yaml", &format!("steps:\n{}- klick\n", "- screenshot\n".repeat(20_000)));
+    lab.trueup("task lint train/b").exits(1).says("witness.yaml:20002: there is no action `klick`");
+}
+
+#[test]
+fn a_time_limit_too_long_to_count() {
+    let lab = Lab::new();
+    lab.append("train/a/task.toml", "timeout_sec = 1e19\n[agent]\ntimeout_sec = 1e19\n");
+    let multipliers = "agent_timeout_multiplier: 4, verifier_timeout_multiplier: 4";
+    lab.append("optimizer.yaml", &format!("  outcome_evaluator_config: {{{multipliers}}}\n"));
+    assert_eq!(one_trial(&lab)["outcome"], "scored");
+    lab.edit("optimizer.yaml", "multiplier: 4", "multiplier: 1.0e30");
+    lab.trueup("doctor --static").exits(1).says("at most a million");
+}
+
+#[test]
 fn a_candidates_yaml_cannot_exhaust_the_host() {
     let lab = Lab::new();
     lab.write("agent/c.yaml", "open: 1\n");

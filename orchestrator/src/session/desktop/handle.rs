@@ -159,7 +159,7 @@ impl Desktop {
         for (cue, place) in witness.0 {
             let seen = self.follow(cue).await?;
             if seen.refused {
-                failure = Some(format!("stopped at {}", Problem { cause: seen.text, ..place }));
+                failure = Some(format!("stopped at {}", place.blame(seen.text)));
                 break;
             }
         }

@@ -4,7 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::file::{LABELS, TaskFile};
+use crate::spec::problem::MOST_UNKNOWN_KEYS;
 use crate::spec::{Problem, Problems, line_at};
+
+/// Some thirty years. A longer limit means the same, and could overflow when it is multiplied or added to the clock.
+const LONGEST: Duration = Duration::from_secs(1_000_000_000);
 
 pub(super) struct Reader<'a> {
     pub dir: &'a Path,
@@ -19,7 +23,7 @@ impl Reader<'_> {
         let mut unknown = Vec::new();
         let parsed = toml::Deserializer::parse(self.text)
             .and_then(|toml| serde_ignored::deserialize(toml, |key| unknown.push(key.to_string().replace(".?", ""))));
-        for key in unknown.iter().filter(|key| !LABELS.contains(&key.as_str())) {
+        for key in unknown.iter().filter(|key| !LABELS.contains(&key.as_str())).take(MOST_UNKNOWN_KEYS) {
             let hint = "check its spelling and its table, or move it under [metadata]";
             self.problems.push(self.problem(key, "is not a task key, so it does nothing", hint).warning());
         }
@@ -65,7 +69,7 @@ impl Reader<'_> {
         if duration.is_zero() {
             self.refuse(key, "must be a number of seconds above 0", "raise it, or leave it out");
         }
-        duration
+        duration.min(LONGEST)
     }
 
     /// As `seconds`, where 0 will do.
