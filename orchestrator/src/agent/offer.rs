@@ -82,11 +82,8 @@ impl Offer {
             let said: Vec<_> = text.map(ContentPart::from).into_iter().chain(calls).collect();
             messages.extend((!said.is_empty()).then(|| ChatMessage::assistant(said)));
             // A provider refuses a call that has no result.
-            let results = step.tool_calls.iter().map(|call| {
-                ToolResponse::new(
-                    &call.tool_call_id,
-                    step.result_of(call).map_or("(no result)".into(), |it| it.content.text()),
-                )
+            let results = step.calls().map(|(call, result)| {
+                ToolResponse::new(&call.tool_call_id, result.map_or("(no result)".into(), |it| it.content.text()))
             });
             messages.extend((!step.tool_calls.is_empty()).then(|| results.collect::<Vec<_>>().into()));
             let loose = step.results().iter().filter(|result| result.source_call_id.is_none());

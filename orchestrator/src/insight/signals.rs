@@ -96,8 +96,8 @@ fn false_success(trace: &Trace, metrics: &[Metric]) -> Option<Citation> {
 fn repeated_calls(trace: &Trace) -> Option<Citation> {
     let mut steps = HashMap::<_, Vec<u64>>::new();
     for (number, step) in trace.steps() {
-        for call in &step.tool_calls {
-            let result = step.result_of(call).map(|result| &result.content);
+        for (call, result) in step.calls() {
+            let result = result.map(|result| &result.content);
             steps.entry((&call.function_name, &call.arguments, result)).or_default().push(number);
         }
     }
@@ -126,8 +126,8 @@ fn failing_tools(traces: &[Trace]) -> Vec<Finding> {
     let mut tools = BTreeMap::<&str, (String, BTreeMap<usize, Vec<u64>>)>::new();
     for (place, trace) in traces.iter().enumerate() {
         for (number, step) in trace.steps() {
-            for call in &step.tool_calls {
-                let Some(result) = step.result_of(call).filter(|result| has_failed(result)) else { continue };
+            for (call, result) in step.calls() {
+                let Some(result) = result.filter(|result| has_failed(result)) else { continue };
                 let example = || (clip(&result.content.text(), 240), BTreeMap::new());
                 tools.entry(&call.function_name).or_insert_with(example).1.entry(place).or_default().push(number);
             }

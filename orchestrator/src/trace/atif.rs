@@ -1,18 +1,12 @@
 //! Harbor's trajectory format. Fields that trueup has no use for are dropped on reading.
 
-use std::collections::BTreeMap;
-use std::io;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
 
-use base64::Engine;
 use futures::channel::mpsc::UnboundedSender;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
-pub const TRAJECTORY_FILE: &str = "trajectory.json";
 const VERSION: &str = "ATIF-v1.7";
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Trajectory {
@@ -104,13 +98,6 @@ pub struct MediaFile {
     pub path: String,
 }
 
-/// A picture as models and tools exchange it.
-#[derive(Clone, Debug, Eq, Hash, PartialEq)]
-pub struct Image {
-    pub media_type: String,
-    pub base64: String,
-}
-
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct ToolCall {
     pub tool_call_id: String,
@@ -177,23 +164,6 @@ impl Trajectory {
         self.steps.push(Step { step_id: self.steps.len() + 1, ..step });
     }
 
-    /// Text and pictures as one content. The pictures are kept for `write`.
-    pub fn content(&mut self, text: &str, images: &[Image]) -> Content {
-        let mut keep = |image: &Image| {
-            let ending =
-                image.media_type.strip_prefix("image/").filter(|_| IMAGE_TYPES.contains(&&*image.media_type))?;
-            let bytes = base64::engine::general_purpose::STANDARD.decode(&image.base64).ok()?;
-            let path = format!("images/{}.{ending}", hex::encode(&Sha256::digest(&bytes)[..8]));
-            self.images.insert(path.clone(), bytes);
-            Some(Part::Image { source: MediaFile { media_type: image.media_type.clone(), path } })
-        };
-        let pictures: Vec<Part> = images.iter().filter_map(&mut keep).collect();
-        if pictures.is_empty() {
-            return text.into();
-        }
-        Content::Parts([Part::Text { text: text.to_owned() }].into_iter().chain(pictures).collect())
-    }
-
     /// Its own steps, then those of its subagents.
     pub fn all_steps(&self) -> Vec<&Step> {
         self.steps.iter().chain(self.subagent_trajectories.iter().flat_map(Self::all_steps)).collect()
@@ -218,18 +188,6 @@ impl Trajectory {
             total_steps: Some(self.steps.len()),
         }
     }
-
-    /// Writes `trajectory.json`, with its totals, and its pictures.
-    pub fn write(&mut self, dir: &Path) -> io::Result<()> {
-        self.final_metrics = Some(self.totals());
-        fs_err::create_dir_all(dir)?;
-        for (path, bytes) in self.subagent_trajectories.iter().flat_map(|sub| &sub.images).chain(&self.images) {
-            fs_err::create_dir_all(dir.join("images"))?;
-            let _ = std::fs::remove_dir_all(dir.join(path));
-            fs_err::write(dir.join(path), bytes)?;
-        }
-        fs_err::write(dir.join(TRAJECTORY_FILE), serde_json::to_vec_pretty(self)?)
-    }
 }
 
 impl Step {
@@ -247,8 +205,15 @@ impl Step {
         self.observation.as_ref().map_or(&[], |observation| &observation.results)
     }
 
-    pub fn result_of(&self, call: &ToolCall) -> Option<&ToolResult> {
-        self.results().iter().find(|result| result.source_call_id.as_ref() == Some(&call.tool_call_id))
+    /// Each tool call, with the first result that names it.
+    pub fn calls(&self) -> impl Iterator<Item = (&ToolCall, Option<&ToolResult>)> {
+        let results: HashMap<&str, &ToolResult> = self
+            .results()
+            .iter()
+            .rev()
+            .filter_map(|result| Some((result.source_call_id.as_deref()?, result)))
+            .collect();
+        self.tool_calls.iter().map(move |call| (call, results.get(call.tool_call_id.as_str()).copied()))
     }
 
     pub fn observe(&mut self, result: ToolResult) {
@@ -313,7 +278,9 @@ impl From<String> for Content {
     }
 }
 
-fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 

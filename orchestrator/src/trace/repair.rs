@@ -1,5 +1,7 @@
 //! Makes a trajectory that someone else wrote into one that Harbor accepts.
 
+use std::collections::HashSet;
+
 use super::{Source, Step, Trajectory};
 
 impl Trajectory {
@@ -18,8 +20,9 @@ impl Trajectory {
                 step.timestamp.and_then(|time| Some(format!("{:.3}", time.parse::<jiff::Timestamp>().ok()?)));
             // The files that its parts name stayed in the sandbox.
             step.message = step.message.text().into();
+            let calls: HashSet<&str> = step.tool_calls.iter().map(|call| call.tool_call_id.as_str()).collect();
             for result in step.observation.iter_mut().flat_map(|observation| &mut observation.results) {
-                result.source_call_id.take_if(|id| step.tool_calls.iter().all(|call| call.tool_call_id != *id));
+                result.source_call_id.take_if(|id| !calls.contains(id.as_str()));
                 result.content = result.content.text().into();
                 result.subagent_trajectory_ref.clear();
             }

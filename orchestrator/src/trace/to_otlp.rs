@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Source, Step, ToolCall, Trajectory};
+use super::{Source, Step, ToolCall, ToolResult, Trajectory};
 
 /// The file's name in `TRACE_DIR`.
 pub const OTLP_FILE: &str = "agent.jsonl";
@@ -107,7 +107,7 @@ impl Spans {
             let times = [time(step), steps.get(index + 1).map_or(0, time)];
             let span = Span { name: "model", kind: "LLM", parent: Some(&root), times, failed: false, attributes };
             let model = self.add(span);
-            step.tool_calls.iter().for_each(|call| self.add_call(step, call, &model, times));
+            step.calls().for_each(|(call, result)| self.add_call(call, result, &model, times));
         }
         for subagent in &trajectory.subagent_trajectories {
             self.add_agent(subagent, Some(&root));
@@ -115,10 +115,9 @@ impl Spans {
         root
     }
 
-    fn add_call(&mut self, step: &Step, call: &ToolCall, parent: &str, times: [i128; 2]) {
+    fn add_call(&mut self, call: &ToolCall, result: Option<&ToolResult>, parent: &str, times: [i128; 2]) {
         let claims_ours = call.function_name.trim().to_lowercase().starts_with(RESERVED);
         let name = format!("{}{}", if claims_ours { "agent:" } else { "" }, call.function_name);
-        let result = step.result_of(call);
         let output = result.map(|result| result.content.text()).unwrap_or_default();
         let summary = json!({"id": call.tool_call_id, "name": name, "args": call.arguments, "result": output});
         let attributes = vec![

@@ -9,11 +9,9 @@ use trueup::trace::{self, Source, Trajectory};
 use crate::gateway::{Caller, in_turn};
 use crate::gateway_trials::{SOLVE, file_of, lab_calling, one_trial, running};
 use crate::scripted::{Reply, Scripted};
-use crate::support::{Lab, freecad};
+use crate::support::Lab;
+use crate::tools::venv;
 
-/// The validator needs only pydantic of Harbor's many dependencies.
-const INSTALL_HARBOR: &str =
-    r#""$1" -m pip install -q --target "$2" pydantic && "$1" -m pip install -q --target "$2" --no-deps harbor==0.25.0"#;
 const TETRAHEDRON: &str = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 HEIGHT\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n";
 
 fn trajectory_file(trial: &Value) -> std::path::PathBuf {
@@ -25,34 +23,10 @@ pub fn trajectory_of(trial: &Value) -> Trajectory {
 }
 
 fn harbor_says(file: &Path) -> Option<Result<(), String>> {
-    let python = freecad()?.join("bin/python");
-    let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("harbor-0.25.0");
-    let lock = std::fs::File::create(home.with_extension("lock")).unwrap();
-    lock.lock().unwrap();
-    if !home.join("harbor").exists() {
-        assert!(
-            Command::new("bash")
-                .args(["-c", INSTALL_HARBOR, "bash"])
-                .args([&python, &home])
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
-    lock.unlock().unwrap();
-    let output = Command::new(python)
-        .args(["-m", "harbor.utils.trajectory_validator"])
-        .arg(file)
-        .env("PYTHONPATH", home)
-        .output()
-        .unwrap();
-    Some(
-        output
-            .status
-            .success()
-            .then_some(())
-            .ok_or_else(|| String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into()),
-    )
+    let python = venv(&["harbor==0.25.0"])?.join("bin/python");
+    let output = Command::new(python).args(["-m", "harbor.utils.trajectory_validator"]).arg(file).output().unwrap();
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    Some(if output.status.success() { Ok(()) } else { Err(said) })
 }
 
 #[track_caller]
@@ -217,10 +191,21 @@ fn traces_from_elsewhere_are_read_and_bad_files_are_named() {
     for (content, cause) in [
         ("", "holds no trace"),
         ("{}\n{", "neither"),
+        (r#"{"resourceSpans": [{"scopeSpans": 1}]}"#, "is not valid OTLP: resourceSpans[0].scopeSpans"),
         ("[]\n{", "bad.json:2: is not JSON"),
         (r#"{"agent": {"name": "a"}, "steps": [{"step_id": 1, "source": "robot"}]}"#, "steps[0].source"),
     ] {
         lab.write("bad.json", content);
         assert!(trace::read(&lab.path("bad.json")).unwrap_err().to_string().contains(cause), "{cause}");
     }
+}
+
+#[test]
+fn each_of_very_many_calls_in_one_step_finds_its_result() {
+    let ids: Vec<String> = (0..200_000).map(|number| number.to_string()).collect();
+    let mut step = trace::Step::new(Source::Agent, "");
+    step.tool_calls = ids.iter().map(|id| trace::ToolCall::new(id, "echo", Value::Null)).collect();
+    ids.iter().rev().for_each(|id| step.observe(trace::ToolResult::new(id, id.as_str(), false)));
+    let repaired = Trajectory { steps: vec![step], ..Trajectory::new("own", "1") }.repaired().unwrap();
+    assert!(repaired.steps[0].calls().all(|(call, result)| result.unwrap().content.text() == call.tool_call_id));
 }
