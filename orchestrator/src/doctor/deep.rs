@@ -8,6 +8,7 @@ use crate::agent::Agent;
 use crate::journal::{Outcome, TrialResult};
 use crate::search::check_range;
 use crate::spec::{Direction, Problem, Problems, Profile, Task};
+use crate::taskkit::one_trial;
 use crate::trial::{Assignment, Attempt, Bench};
 
 /// The trials' folders go under `scratch`.
@@ -22,10 +23,14 @@ pub async fn try_tasks(
         let oracle = task.has_solution().then_some(Agent::Oracle { example: None });
         for agent in [Agent::Nop].into_iter().chain(oracle) {
             let dir = scratch.join(format!("{}-{split}-{}", agent.name(), task.name));
-            assignments.push(Assignment { task: task.clone(), agent, seed: 0, dir, attempts_before: 0, verify: true });
+            assignments.push(one_trial(task, agent, dir));
         }
     }
     let attempts = bench.run_all(&assignments, ended).await?;
+    // Once the gateway has stopped no trial starts, and one that never ran has found nothing wrong.
+    if attempts.iter().any(Vec::is_empty) {
+        bench.gateway.check()?;
+    }
     let results: Vec<_> = assignments
         .iter()
         .zip(&attempts)

@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Case, Expected, Graded, Grading, judge};
+use super::{Case, Expected, Graded, Grading, judge, one_trial};
 use crate::agent::{Agent, Coder};
 use crate::journal::{Usage, write_whole};
 use crate::sandbox::{Blueprint, Bundle};
 use crate::spec::{CodingAgent, Problem, Role, Task, read_text};
-use crate::trial::{Assignment, Bench};
+use crate::trial::Bench;
 
 const INSTRUCTIONS_FILE: &str = "adversarial_instructions.md";
 const PREFIX: &str = "adversarial_";
@@ -127,14 +127,7 @@ impl Defect {
 
     async fn grade(&self, task: &Arc<Task>, bench: &Bench, logs: &Path, staged: &mut Staged) -> Result<()> {
         let agent = Agent::Oracle { example: Some(staged.dir.clone()) };
-        let trial = Assignment {
-            task: task.clone(),
-            agent,
-            seed: 0,
-            dir: logs.join("graded"),
-            attempts_before: 0,
-            verify: true,
-        };
+        let trial = one_trial(task, agent, logs.join("graded"));
         let attempts = bench.run(&trial).await?;
         attempts.iter().for_each(|attempt| staged.usage.add(&attempt.result.calls));
         let Some(last) = attempts.last() else { return bench.gateway.check() };

@@ -10,4 +10,4 @@ mod selftest;
 pub use defects::{Defect, Staged, defects};
 use grading::Grading;
 pub use lint::lint;
-pub use selftest::{Case, Expected, Graded, Matrix, cases, judge, smoke_trial};
+pub use selftest::{Case, Expected, Graded, Matrix, cases, judge, one_trial, smoke_trial};

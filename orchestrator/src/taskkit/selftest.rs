@@ -76,14 +76,7 @@ pub fn cases(task: &Arc<Task>, dir: &Path) -> Result<Vec<Case>> {
     let reset = Witness::exists(task).then(|| playing("[reference, reset]", &dir.join("then-reset"))).transpose()?;
     let reset = reset.map(|agent| ("reset".into(), Expected::Undone, agent));
     let case = |(name, expected, agent): (String, Expected, Agent)| Case {
-        trial: Assignment {
-            task: task.clone(),
-            agent,
-            seed: 0,
-            dir: dir.join(&name),
-            attempts_before: 0,
-            verify: true,
-        },
+        trial: one_trial(task, agent, dir.join(&name)),
         name,
         expected,
     };
@@ -93,7 +86,11 @@ pub fn cases(task: &Arc<Task>, dir: &Path) -> Result<Vec<Case>> {
 /// A trial that only starts the task's desktop and looks at it.
 pub fn smoke_trial(task: &Arc<Task>, dir: &Path) -> Result<Assignment> {
     let agent = playing("[screenshot]", &dir.join("look"))?;
-    Ok(Assignment { task: task.clone(), agent, seed: 0, dir: dir.join("smoke"), attempts_before: 0, verify: false })
+    Ok(Assignment { verify: false, ..one_trial(task, agent, dir.join("smoke")) })
+}
+
+pub fn one_trial(task: &Arc<Task>, agent: Agent, dir: PathBuf) -> Assignment {
+    Assignment { task: task.clone(), agent, seed: 0, dir, attempts_before: 0, verify: true }
 }
 
 fn playing(steps: &str, dir: &Path) -> Result<Agent> {
@@ -121,9 +118,11 @@ pub fn judge(task: &Task, attempts: &[(&Case, &Attempt)]) -> Matrix {
                 scores.extend(total.map(|total| ("reward".to_owned(), total)));
             }
         }
-        matrix.rows.extend(
-            scores.iter().map(|(row, _)| row).filter(|row| !matrix.rows.contains(row)).cloned().collect::<Vec<_>>(),
-        );
+        for (row, _) in &scores {
+            if !matrix.rows.contains(row) {
+                matrix.rows.push(row.clone());
+            }
+        }
         let (name, expected) = (case.name.clone(), case.expected.clone());
         matrix.examples.push(Graded { name, expected, scores: scores.into_iter().collect(), total, dir: dir.clone() });
     }
@@ -147,11 +146,11 @@ fn breaches(rows: &[String], examples: &[Graded], has_rubric: bool) -> Vec<Strin
             };
             breaches.push(format!("{name} {breach}, but gets {score:.3} on `{row}`"));
         }
-        if let Expected::Loses(own) = expected {
-            breaches.extend(
-                (!scores.is_empty() && !scores.contains_key(own))
-                    .then(|| format!("{name} breaks `{own}`, which is not graded")),
-            );
+        if let Expected::Loses(own) = expected
+            && !scores.is_empty()
+            && !scores.contains_key(own)
+        {
+            breaches.push(format!("{name} breaks `{own}`, which is not graded"));
         }
     }
     for row in rows.iter().filter(|row| has_rubric && *row != PARAMETRIC) {

@@ -1,16 +1,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::lint::read_and_lint;
 use crate::cli::prepare::{BenchArgs, absolute, optional_profile, run_trials};
 use crate::cli::terminal::{Exit, note, say, say_json, show_problem};
-use crate::spec::{DesktopSpec, Problem, Profile, Task};
+use crate::spec::{DesktopSpec, Problem, Problems, Profile, Task};
 use crate::starter::require_empty;
 use crate::taskkit::{Expected, Matrix, cases, judge, smoke_trial};
-use crate::trial::Bench;
+use crate::trial::{Assignment, Attempt, Bench};
 
 /// Proves that tasks grade what they claim to, by running their solutions and examples
 #[derive(clap::Args)]
@@ -45,31 +45,49 @@ pub async fn run(args: Args) -> Result<Exit> {
     let output = args.output.as_deref().map_or_else(|| Ok(scratch.path().to_owned()), absolute)?;
     require_empty(&output)?;
     let bench = args.bench.bench(&tasks, profile.as_ref(), &output).await?;
-    if args.smoke {
-        return smoke(&bench, &tasks, profile.as_ref(), &output, args.json).await;
+    let exit = match args.smoke {
+        true => smoke(&bench, &tasks, profile.as_ref(), &output, args.json).await?,
+        false => prove(&bench, &tasks, &problems, &output, args.json).await?,
+    };
+    if matches!(exit, Exit::Failed) {
+        scratch.disable_cleanup(args.output.is_none());
+        let kept = if args.smoke { "folder" } else { "verifier/report.md" };
+        note(format!("Each trial's {kept} is under {}", output.display()));
     }
-    let planned =
-        tasks.iter().zip(1..).map(|(task, number)| cases(task, &output.join(format!("{number}-{}", task.name))));
-    let planned = planned.collect::<Result<Vec<_>>>()?;
-    let trials: Vec<_> = planned.iter().flatten().map(|case| case.trial.clone()).collect();
-    let Some(attempts) = run_trials(&bench, &trials).await? else { return Ok(Exit::Interrupted) };
+    Ok(exit)
+}
 
-    let mut last_attempts = attempts.iter().filter_map(|attempts| attempts.last());
-    let matrices = tasks
-        .iter()
-        .zip(&planned)
-        .map(|(task, cases)| judge(task, &cases.iter().zip(&mut last_attempts).collect::<Vec<_>>()));
-    let matrices: Vec<Matrix> = matrices.collect();
+/// Each task with its folder. The number keeps apart tasks of one name in different splits.
+fn with_folders<'a>(tasks: &'a [Arc<Task>], output: &'a Path) -> impl Iterator<Item = (&'a Arc<Task>, PathBuf)> {
+    tasks.iter().zip(1..).map(move |(task, number)| (task, output.join(format!("{number}-{}", task.name))))
+}
+
+/// The last attempt of every trial. `None` if the user interrupted them.
+async fn last_attempts(bench: &Bench, trials: &[Assignment]) -> Result<Option<Vec<Attempt>>> {
+    let Some(attempts) = run_trials(bench, trials).await? else { return Ok(None) };
+    let last: Option<Vec<Attempt>> = attempts.into_iter().map(|mut attempts| attempts.pop()).collect();
+    // Once the gateway has stopped no trial starts, and one that never ran has found nothing wrong.
+    if last.is_none() {
+        bench.gateway.check()?;
+    }
+    last.context("not every trial ran; run the self-test again").map(Some)
+}
+
+async fn prove(bench: &Bench, tasks: &[Arc<Task>], problems: &Problems, output: &Path, json: bool) -> Result<Exit> {
+    let planned = with_folders(tasks, output).map(|(task, dir)| cases(task, &dir)).collect::<Result<Vec<_>>>()?;
+    let trials: Vec<_> = planned.iter().flatten().map(|case| case.trial.clone()).collect();
+    let Some(attempts) = last_attempts(bench, &trials).await? else { return Ok(Exit::Interrupted) };
+
+    let mut attempts = attempts.iter();
+    let matrices = tasks.iter().zip(&planned);
+    let matrices: Vec<Matrix> =
+        matrices.map(|(task, cases)| judge(task, &cases.iter().zip(&mut attempts).collect::<Vec<_>>())).collect();
     let breached = matrices.iter().filter(|matrix| !matrix.breaches.is_empty()).count();
-    if args.json {
+    if json {
         say_json(&json!({"ok": breached == 0, "problems": problems.0, "tasks": matrices}))?;
     } else {
         matrices.iter().for_each(show);
         say(format!("{} of {} tasks pass.", tasks.len() - breached, tasks.len()));
-    }
-    if breached > 0 {
-        scratch.disable_cleanup(args.output.is_none());
-        note(format!("Each trial's verifier/report.md is under {}", output.display()));
     }
     Ok(Exit::failed_if(breached > 0))
 }
@@ -85,23 +103,15 @@ async fn smoke(
     if let Some(task) = tasks.iter().find(|task| !DesktopSpec::is_wanted(task, session)) {
         return Err(Problem::new("has no desktop to start", "leave out --smoke").in_file(&task.dir).into());
     }
-    let trials =
-        tasks.iter().zip(1..).map(|(task, number)| smoke_trial(task, &output.join(format!("{number}-{}", task.name))));
-    let Some(attempts) = run_trials(bench, &trials.collect::<Result<Vec<_>>>()?).await? else {
-        return Ok(Exit::Interrupted);
-    };
-    let faults: Vec<_> =
-        attempts.iter().map(|attempts| attempts.last().and_then(|last| last.result.reason.clone())).collect();
-    let ok = faults.iter().all(Option::is_none);
+    let trials = with_folders(tasks, output).map(|(task, dir)| smoke_trial(task, &dir)).collect::<Result<Vec<_>>>()?;
+    let Some(attempts) = last_attempts(bench, &trials).await? else { return Ok(Exit::Interrupted) };
+    let faults = tasks.iter().zip(&attempts).map(|(task, last)| (&task.name, last.result.reason.as_deref()));
+    let ok = attempts.iter().all(|last| last.result.reason.is_none());
     if json {
-        let tasks =
-            tasks.iter().zip(faults).map(|(task, fault)| json!({"task": task.name, "breaches": fault.as_slice()}));
+        let tasks = faults.map(|(task, fault)| json!({"task": task, "breaches": fault.as_slice()}));
         say_json(&json!({"ok": ok, "tasks": tasks.collect::<Vec<_>>()}))?;
     } else {
-        tasks
-            .iter()
-            .zip(faults)
-            .for_each(|(task, fault)| say(format!("{}: {}", task.name, fault.as_deref().unwrap_or("ready"))));
+        faults.for_each(|(task, fault)| say(format!("{task}: {}", fault.unwrap_or("ready"))));
     }
     Ok(Exit::failed_if(!ok))
 }
