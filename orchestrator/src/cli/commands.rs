@@ -54,7 +54,7 @@ fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Init(args) => super::init::run(args),
         Command::Setup(args) => block_on(super::setup::run(args)),
-        Command::Doctor(args) => block_on(super::doctor::run(args)),
+        Command::Doctor(args) => super::doctor::run(args),
         Command::Run(args) => block_on(super::run::run(args)),
         Command::Eval(args) => block_on(super::eval::run(args)),
         Command::Analyze(args) => block_on(super::analyze::run(args)),

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::author::InsightArgs;
 use super::prepare::{append, notifier, provide, with_bar};
-use super::terminal::{Exit, problem_text, say, say_json, short};
+use super::terminal::{Exit, block_on, problem_text, say, say_json, short};
 use crate::doctor::{Examination, Experience, Subject, junit, markdown, try_tasks};
 use crate::journal::write_whole;
 use crate::report::{dollars, duration};
@@ -118,49 +118,62 @@ pub fn forecast(estimate: &Estimate, experience: &Experience) -> String {
     }
 }
 
-pub async fn run(args: Args) -> Result<Exit> {
-    let mut examination = ProfileArgs { overrides: args.overrides, ..args.profile }.examine(None)?;
+pub fn run(args: Args) -> Result<Exit> {
+    let mut examination = ProfileArgs { overrides: args.overrides.clone(), ..args.profile.clone() }.examine(None)?;
     if let Some(subject) = examination.subject.as_ref().filter(|_| args.insight.names_one()) {
         let chosen =
             args.insight.for_run(&subject.profile, None).map_err(|error| Problem::from_error(error, "check --insight"));
         examination.check("Insight", |problems| problems.keep(chosen));
     }
-    let machine = if args.files_only { None } else { examination.check_machine(None).await };
-    if let Some((backend, needs)) = machine {
-        let missing = needs.missing_packs(backend.as_ref()).unwrap_or_default();
-        examination.check("toolbox", |problems| {
-            for pack in &missing {
-                problems.push(Problem::new(
-                    format!("{pack} is not installed"),
-                    "run `trueup setup`; `trueup run` also installs it",
-                ));
-            }
-        });
-        if let Some(subject) = examination.subject.as_ref().filter(|_| args.deep && !examination.has_errors()) {
-            provide(backend.as_ref(), &needs).await?;
-            let (profile, scratch) = (&subject.profile, tempfile::tempdir()?);
-            let bench = Bench::new(backend, BenchOptions::of(profile), notifier());
-            let trying = with_bar(&bench, profile.all_tasks().count() * 2, async |bar| {
-                try_tasks(profile, &bench, scratch.path(), |trial, last| bar.ended(trial, last)).await
-            });
-            let Some(found) = trying.await? else { return Ok(Exit::Interrupted) };
-            examination.check("reference solutions", |problems| *problems = found);
-        }
+    // Only the machine's checks need a runtime, with its threads and its memory.
+    if !args.files_only && matches!(block_on(try_machine(&mut examination, args.deep))?, Exit::Interrupted) {
+        return Ok(Exit::Interrupted);
     }
+    report(&examination, &args)
+}
 
+async fn try_machine(examination: &mut Examination, deep: bool) -> Result<Exit> {
+    let Some((backend, needs)) = examination.check_machine(None).await else { return Ok(Exit::Done) };
+    examination.check("toolbox", |problems| {
+        for pack in needs.missing_packs(backend.as_ref()).unwrap_or_default() {
+            let hint = "run `trueup setup`; `trueup run` also installs it";
+            problems.push(Problem::new(format!("{pack} is not installed"), hint));
+        }
+    });
+    if let Some(subject) = examination.subject.as_ref().filter(|_| deep && !examination.has_errors()) {
+        provide(backend.as_ref(), &needs).await?;
+        let (profile, scratch) = (&subject.profile, tempfile::tempdir()?);
+        let bench = Bench::new(backend, BenchOptions::of(profile), notifier());
+        let trials = profile.all_tasks().map(|(_, task)| 1 + usize::from(task.has_solution())).sum();
+        let trying = with_bar(&bench, trials, async |bar| {
+            try_tasks(profile, &bench, scratch.path(), |trial, last| bar.ended(trial, last)).await
+        });
+        let Some(found) = trying.await? else { return Ok(Exit::Interrupted) };
+        examination.check("reference solutions", |problems| *problems = found);
+    }
+    Ok(Exit::Done)
+}
+
+fn report(examination: &Examination, args: &Args) -> Result<Exit> {
     let errors = examination.problems().filter(|problem| problem.is_error()).count();
     let warnings = examination.problems().count() - errors;
     let failed = errors > 0 || (args.strict && warnings > 0);
     if let Some(Some(file)) = &args.junit {
-        write_whole(file, junit(&examination, args.strict)?)?;
+        write_whole(file, junit(examination, args.strict)?)?;
     }
-    args.summary.iter().try_for_each(|file| append(file, &markdown(&examination)?))?;
+    args.summary.iter().try_for_each(|file| append(file, &markdown(examination)?))?;
     if args.junit == Some(None) {
-        say(junit(&examination, args.strict)?.trim_end());
+        say(junit(examination, args.strict)?.trim_end());
     } else if args.json {
         let trials = examination.estimate.as_ref().map(|estimate| {
-            json!({"least": estimate.least_trials, "most": estimate.most_trials, "to_confirm": estimate.trials_to_confirm, "detectable_gain": estimate.detectable_gain,
-                "seconds_each": examination.experience.seconds_per_trial, "usd_each": examination.experience.usd_per_trial})
+            json!({
+                "least": estimate.least_trials,
+                "most": estimate.most_trials,
+                "to_confirm": estimate.trials_to_confirm,
+                "detectable_gain": estimate.detectable_gain,
+                "seconds_each": examination.experience.seconds_per_trial,
+                "usd_each": examination.experience.usd_per_trial,
+            })
         });
         say_json(
             &json!({"ok": !failed, "errors": errors, "warnings": warnings, "trials": trials, "checks": examination.checks}),

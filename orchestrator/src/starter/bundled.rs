@@ -41,16 +41,18 @@ impl Bundled {
     }
 
     fn write(&self, folder: &Path, to: &Path) -> Result<()> {
-        for (path, content) in self.below(folder) {
-            let path = to.join(path);
-            path.parent().map(fs_err::create_dir_all).transpose()?;
-            fs_err::write(&path, content)?;
-            if content.starts_with(b"#!") {
-                fs_err::set_permissions(path, std::fs::Permissions::from_mode(0o755))?;
-            }
-        }
-        Ok(())
+        self.below(folder).try_for_each(|(path, content)| write_file(&to.join(path), content))
     }
+}
+
+/// Makes its folder, and makes a script runnable.
+pub fn write_file(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    path.parent().map(fs_err::create_dir_all).transpose()?;
+    fs_err::write(path, &content)?;
+    if content.as_ref().starts_with(b"#!") {
+        fs_err::set_permissions(path, std::fs::Permissions::from_mode(0o755))?;
+    }
+    Ok(())
 }
 
 pub fn require_empty(dir: &Path) -> Result<(), Problem> {

@@ -3,5 +3,5 @@
 mod bundled;
 mod own;
 
-pub use bundled::{Bundled, require_empty, write_bundled, write_task_template};
+pub use bundled::{Bundled, require_empty, write_bundled, write_file, write_task_template};
 pub use own::write_own;

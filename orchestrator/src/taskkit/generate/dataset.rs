@@ -1,6 +1,5 @@
 //! Writes the tasks, and has FreeCAD mesh their reference solutions.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -13,6 +12,7 @@ use trueup_verifier::mesh::Mesh;
 use super::parts::{Order, Part};
 use crate::sandbox::toolbox::Pack;
 use crate::spec::Problem;
+use crate::starter::write_file;
 
 macro_rules! task_files {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("task/", $name)))),*] };
@@ -48,7 +48,7 @@ pub fn generate(order: &Order, dir: &Path) -> Result<Vec<Part>> {
         write_task(part, &folder(part))?;
     }
     let jobs: Vec<_> = parts.iter().map(|part| (folder(part).join(RECIPE), part.deflection)).collect();
-    write(&staging.path().join("jobs.json"), &serde_json::to_string(&jobs)?)?;
+    write_file(&staging.path().join("jobs.json"), serde_json::to_string(&jobs)?)?;
     for (part, mesh) in parts.iter().zip(meshes(&freecad, staging.path())?) {
         iou::compare(&mesh, &mesh).with_context(|| format!("{} cannot be graded; try another seed", part.name))?;
         fs_err::create_dir(folder(part).join("environment"))?;
@@ -62,20 +62,20 @@ pub fn generate(order: &Order, dir: &Path) -> Result<Vec<Part>> {
 
 fn write_task(part: &Part, folder: &Path) -> Result<()> {
     for (name, text) in COMMON {
-        write(&folder.join(name), text)?;
+        write_file(&folder.join(name), text)?;
     }
     let values = context! { name => &part.name, family => part.family.to_string(), deflection => part.deflection };
-    write(
+    write_file(
         &folder.join("task.toml"),
-        &(Environment::new().render_str(include_str!("task/task.toml.j2"), values)? + "\n"),
+        Environment::new().render_str(include_str!("task/task.toml.j2"), values)? + "\n",
     )?;
-    write(&folder.join(RECIPE), &(serde_json::to_string(&part.recipe)? + "\n"))
+    write_file(&folder.join(RECIPE), serde_json::to_string(&part.recipe)? + "\n")
 }
 
 /// Runs mesh_parts.py on the jobs.json in `scratch`.
 fn meshes(freecad: &Path, scratch: &Path) -> Result<Vec<Mesh>> {
-    write(&scratch.join("mesh_parts.py"), include_str!("mesh_parts.py"))?;
-    write(&scratch.join("recipe.py"), include_str!("task/solution/recipe.py"))?;
+    write_file(&scratch.join("mesh_parts.py"), include_str!("mesh_parts.py"))?;
+    write_file(&scratch.join("recipe.py"), include_str!("task/solution/recipe.py"))?;
     // The user's FreeCAD preferences must not change what a seed gives.
     let output = Command::new(freecad)
         .args(["-P", ".", "-c", "import mesh_parts; mesh_parts.main()"])
@@ -90,13 +90,4 @@ fn meshes(freecad: &Path, scratch: &Path) -> Result<Vec<Mesh>> {
     ensure!(output.status.success(), "FreeCAD could not build the parts, which need version 1.1:\n{complaint}");
     let meshes: Vec<_> = serde_json::from_slice(&fs_err::read(scratch.join("meshes.json"))?)?;
     Ok(meshes.into_iter().map(|(vertices, triangles)| Mesh { vertices, triangles }).collect())
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    path.parent().map(fs_err::create_dir_all).transpose()?;
-    fs_err::write(path, text)?;
-    if text.starts_with("#!") {
-        fs_err::set_permissions(path, PermissionsExt::from_mode(0o755))?;
-    }
-    Ok(())
 }
