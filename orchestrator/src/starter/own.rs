@@ -86,7 +86,9 @@ fn editable(agent: &Path, files: &[String], entry: Option<&str>) -> BTreeSet<Str
         let is_data =
             [".md", ".txt", ".env", ".yaml", ".yml", ".json", ".toml", ".j2"].iter().any(|end| name.ends_with(end));
         surfaces.extend(
-            folder.map(|folder| format!("{folder}**")).or((is_setting && is_data).then(|| globset::escape(file))),
+            folder
+                .map(|folder| format!("{}**", globset::escape(folder)))
+                .or((is_setting && is_data).then(|| globset::escape(file))),
         );
     }
     if surfaces.is_empty() {

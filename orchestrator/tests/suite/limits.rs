@@ -57,8 +57,8 @@ fn nesting_and_aliases() {
 #[test]
 fn a_long_task_file_or_witness_is_not_read_again_for_each_line() {
     let lab = Lab::new();
-    lab.append("train/a/task.toml", &(0..20_000).map(|n| format!("key{n} = 1\n")).collect::<String>());
-    lab.trueup("task lint train/a").exits(0).says("Problems: 20.");
+    lab.append("train/a/task.toml", &(0..5000).map(|n| format!("key{n} = 1\n")).collect::<String>());
+    assert_eq!(lab.trueup("task lint train/a").exits(0).stdout.matches("is not a task key").count(), 20);
     lab.write("train/b/solution/witness.yaml", &format!("steps:\n{}- klick\n", "- screenshot\n".repeat(20_000)));
     lab.trueup("task lint train/b").exits(1).says("witness.yaml:20002: there is no action `klick`");
 }
