@@ -62,6 +62,11 @@ pub trait Backend: Send + Sync {
     async fn settle(&self);
 }
 
+/// Tells this machine from others that share an engine, a cluster or a cache.
+pub(super) fn machine_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
 /// A running sandbox. Dropping it stops and removes it, in the background.
 #[async_trait]
 pub trait Sandbox: Send + Sync {
@@ -102,7 +107,7 @@ pub struct Blueprint {
     pub services: bool,
     /// A toolbox beside the main container that shares its loopback, working directory and mounts.
     pub sidecar: Option<Image>,
-    /// Whether the toolbox holds `trueup`. The program carries the bundled tasks, so a proposer does not get it.
+    /// Whether the toolbox holds `trueup`. A proposer does not get it.
     pub with_trueup: bool,
 }
 

@@ -15,6 +15,7 @@ mod select;
 pub mod toolbox;
 
 pub use archive::{Fetched, Oddity};
+use backend::machine_name;
 pub use backend::{Backend, Blueprint, Exec, Limits, Mount, Place, Sandbox};
 pub use bundle::Bundle;
 pub use pod::Pod;

@@ -1,4 +1,4 @@
-//! Connects to the engine and turns a blueprint into containers.
+//! Connects to the engine, checks what it can run, and starts sandboxes.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -7,21 +7,20 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bollard::Docker;
-use bollard::models::{
-    ContainerCreateBody, DeviceRequest, HostConfig, HostConfigLogConfig, Mount as DockerMount, MountType, SystemInfo,
-};
+use bollard::models::{ContainerCreateBody, HostConfig, SystemInfo};
 use futures::future::BoxFuture;
 use tokio::sync::{Mutex, OnceCell};
 use tokio_util::task::TaskTracker;
 
 use super::compose::Model;
-use super::container::{self, Container};
+use super::container::Container;
 use super::images;
 use super::owner::Owner;
 use super::sandbox::DockerSandbox;
+use super::settings::device_requests;
 use super::sweep::sweep;
-use crate::sandbox::toolbox::{DEFAULT_WORKDIR, Host, Layout, Pack};
-use crate::sandbox::{Backend, Blueprint, Mount, Sandbox};
+use crate::sandbox::toolbox::{DEFAULT_WORKDIR, Host, Layout, Pack, chosen_image};
+use crate::sandbox::{Backend, Blueprint, Sandbox, machine_name};
 use crate::spec::{
     COMPOSE_FILE, Compose, Environment, Gpus, Image, MAIN_SERVICE, Network, Problem, SandboxKind, TOOLBOX_IMAGE,
 };
@@ -31,10 +30,10 @@ const REQUEST_LIMIT: Duration = Duration::from_secs(3600);
 
 pub struct DockerBackend {
     pub(super) docker: Docker,
-    host: Host,
+    pub(super) host: Host,
     /// Whether the engine sees this machine's /usr. Otherwise the toolbox is the self-contained image.
     assembles: bool,
-    engine: SystemInfo,
+    pub(super) engine: SystemInfo,
     images: Mutex<BTreeMap<Image, Arc<OnceCell<Ready>>>>,
     owner: OnceCell<Owner>,
     pub(super) removals: TaskTracker,
@@ -58,12 +57,11 @@ impl DockerBackend {
             let hint = "start Docker and check that you may use its socket, or set `sandbox: local`";
             Problem::new(format!("no Docker engine answers: {:#}", anyhow::Error::from(error)), hint)
         })?;
-        let machine = rustix::system::uname();
-        let same_machine = engine.name.as_deref() == machine.nodename().to_str().ok();
+        let same_machine = engine.name == Some(machine_name());
         let removals = TaskTracker::new();
         removals.close();
         Ok(Self {
-            assembles: cfg!(target_os = "linux") && same_machine && std::env::var_os("TRUEUP_TOOLBOX_IMAGE").is_none(),
+            assembles: cfg!(target_os = "linux") && same_machine && chosen_image().is_none(),
             engine,
             images: Mutex::default(),
             owner: OnceCell::new(),
@@ -106,65 +104,12 @@ impl DockerBackend {
         })
     }
 
+    pub(super) async fn image_id(&self, image: &Image) -> Result<String> {
+        Ok(self.ready(image).await?.id)
+    }
+
     pub(super) async fn labels(&self) -> Result<HashMap<String, String>> {
         Ok(self.owner.get_or_try_init(|| async { Owner::new() }).await?.labels())
-    }
-
-    pub(super) async fn main_body(
-        &self,
-        image: &Image,
-        blueprint: &Blueprint,
-        workdir: &str,
-    ) -> Result<(ContainerCreateBody, HostConfig)> {
-        let (mut body, mut host) = self.body(image, blueprint, workdir, blueprint.with_trueup).await?;
-        body.env.get_or_insert_default().extend(container::variables(&blueprint.env).into_iter().flatten());
-        host.network_mode = (blueprint.network != Network::Public).then(|| "none".to_owned());
-        host.device_requests = blueprint.gpus.as_ref().map(device_requests);
-        host.mounts.get_or_insert_default().extend(blueprint.mounts.iter().map(bind));
-        if blueprint.sidecar.is_some() && workdir != "/" {
-            body.volumes = Some(vec![workdir.to_owned()]);
-        }
-        Ok((body, host))
-    }
-
-    /// What the main container and the sidecar have in common.
-    pub(super) async fn body(
-        &self,
-        image: &Image,
-        blueprint: &Blueprint,
-        workdir: &str,
-        with_trueup: bool,
-    ) -> Result<(ContainerCreateBody, HostConfig)> {
-        let (mut mounts, mut masks, mut env) = (Vec::new(), HashMap::new(), BTreeMap::new());
-        if let (Image::Toolbox { freecad }, true) = (image, self.assembles) {
-            let layout = Layout::new(&self.host, *freecad, with_trueup)?;
-            mounts.extend(layout.mounts.iter().map(bind));
-            masks.extend(layout.masks.iter().map(|mask| (mask.display().to_string(), "ro".to_owned())));
-            env = layout.env;
-        }
-        let limits = blueprint.limits;
-        let memory = Some((limits.memory_mb << 20) as i64);
-        // An engine drops the other limits that it cannot enforce, but refuses this one.
-        let cpus = limits.cpus.filter(|_| self.engine.cpu_cfs_quota != Some(false));
-        let most_cpus = self.engine.ncpu.map_or(f64::INFINITY, |count| count as f64);
-        let host = HostConfig {
-            mounts: Some(mounts),
-            tmpfs: Some(masks),
-            memory,
-            memory_swap: memory,
-            nano_cpus: cpus.map(|cpus| (cpus.min(most_cpus) * 1e9) as i64),
-            pids_limit: Some(limits.processes.into()),
-            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
-            ..Default::default()
-        };
-        let body = ContainerCreateBody {
-            image: Some(self.ready(image).await?.id),
-            env: container::variables(&env),
-            working_dir: Some(workdir.to_owned()),
-            labels: Some(self.labels().await?),
-            ..Default::default()
-        };
-        Ok((body, host))
     }
 
     async fn create(&self, body: ContainerCreateBody, host: HostConfig) -> Result<Container> {
@@ -173,17 +118,7 @@ impl DockerBackend {
 }
 
 fn toolbox_image() -> String {
-    std::env::var("TRUEUP_TOOLBOX_IMAGE").unwrap_or_else(|_| TOOLBOX_IMAGE.to_owned())
-}
-
-fn device_requests(gpus: &Gpus) -> Vec<DeviceRequest> {
-    let capabilities = Some(vec![vec!["gpu".to_owned()]]);
-    vec![DeviceRequest { count: Some(gpus.count.into()), capabilities, ..Default::default() }]
-}
-
-fn bind(mount: &Mount) -> DockerMount {
-    let [source, target] = [&mount.host, &mount.at].map(|path| Some(path.display().to_string()));
-    DockerMount { typ: Some(MountType::BIND), source, target, read_only: Some(true), ..Default::default() }
+    chosen_image().unwrap_or_else(|| TOOLBOX_IMAGE.to_owned())
 }
 
 #[async_trait]
@@ -307,11 +242,11 @@ impl Backend for DockerBackend {
             return Ok(Box::new(sandbox));
         }
         let image = model.map_or_else(|| blueprint.image.clone(), |model| model.image(MAIN_SERVICE));
-        let (body, host) = self.main_body(&image, blueprint, &workdir).await?;
+        let (body, host) = self.main_settings(&image, blueprint, &workdir).await?;
         let main = Arc::new(self.create(body, host).await?);
         let creating_sidecar = async {
             let Some(image) = &blueprint.sidecar else { return Ok(None) };
-            let (body, mut host) = self.body(image, blueprint, &workdir, true).await?;
+            let (body, mut host) = self.settings(image, blueprint, &workdir, true).await?;
             host.network_mode = Some(format!("container:{}", main.name));
             host.volumes_from = Some(vec![main.name.clone()]);
             let mut sidecar = self.create(body, host).await?;

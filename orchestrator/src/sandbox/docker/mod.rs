@@ -9,6 +9,7 @@ mod images;
 mod owner;
 mod sandbox;
 mod services;
+mod settings;
 mod sweep;
 
 pub use backend::DockerBackend;

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::sandbox::cache::{self, Lock};
+use crate::sandbox::machine_name;
 
 pub const OWNER_LABEL: &str = "trueup.owner";
 const MACHINE_LABEL: &str = "trueup.machine";
@@ -25,7 +26,7 @@ impl Owner {
     }
 
     pub fn labels(&self) -> HashMap<String, String> {
-        HashMap::from([(OWNER_LABEL.into(), self.path.display().to_string()), (MACHINE_LABEL.into(), machine())])
+        HashMap::from([(OWNER_LABEL.into(), self.path.display().to_string()), (MACHINE_LABEL.into(), machine_name())])
     }
 }
 
@@ -35,13 +36,9 @@ impl Drop for Owner {
     }
 }
 
-fn machine() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
 /// A container of another machine or user that shares the engine is never an orphan: its lock cannot be tested.
 pub fn is_orphan(labels: &HashMap<String, String>) -> bool {
-    let here = labels.get(MACHINE_LABEL) == Some(&machine());
+    let here = labels.get(MACHINE_LABEL) == Some(&machine_name());
     labels.get(OWNER_LABEL).is_some_and(|lock| here && remove_if_dead(Path::new(lock)))
 }
 

@@ -30,19 +30,19 @@ impl DockerBackend {
             model.check_sealable()?;
         }
         let toolbox = async |image: Option<&Image>, workdir: &str| match image {
-            Some(image) => self.body(image, blueprint, workdir, true).await.map(Some),
+            Some(image) => self.settings(image, blueprint, workdir, true).await.map(Some),
             None => Ok(None),
         };
         let mut toolboxes = Vec::new();
         for (name, _) in model.services().filter(|(name, _)| *name != MAIN_SERVICE) {
             if let image @ Image::Toolbox { .. } = model.image(name) {
                 let workdir = model.workdir(name).unwrap_or_else(|| DEFAULT_WORKDIR.to_owned());
-                toolboxes.push((name.clone(), self.body(&image, blueprint, &workdir, true).await?));
+                toolboxes.push((name.clone(), self.settings(&image, blueprint, &workdir, true).await?));
             }
         }
         let own = Own {
             toolboxes,
-            main: self.main_body(&model.image(MAIN_SERVICE), blueprint, &workdir).await?,
+            main: self.main_settings(&model.image(MAIN_SERVICE), blueprint, &workdir).await?,
             sidecar: toolbox(blueprint.sidecar.as_ref(), &workdir).await?,
             gate: toolbox(blueprint.gate.as_ref().map(|_| &Image::Toolbox { freecad: false }), "/").await?,
             labels: self.labels().await?,

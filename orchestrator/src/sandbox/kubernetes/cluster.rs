@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
 use super::owner::Owner;
+use crate::sandbox::toolbox::chosen_image;
 use crate::spec::{ClusterSpec, Problem};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
@@ -33,7 +34,7 @@ pub async fn answer<T>(request: impl Future<Output = kube::Result<T>>) -> Result
 
 impl Cluster {
     pub async fn connect(spec: ClusterSpec) -> Result<Self, Problem> {
-        let toolbox = spec.image.clone().or_else(|| std::env::var("TRUEUP_TOOLBOX_IMAGE").ok()).ok_or_else(|| {
+        let toolbox = spec.image.clone().or_else(chosen_image).ok_or_else(|| {
             let hint =
                 "run `trueup setup --image`, push trueup/cad to your registry, and name it as `kubernetes.image`";
             Problem::new("the cluster has no toolbox image to pull", hint)

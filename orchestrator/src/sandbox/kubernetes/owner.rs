@@ -14,6 +14,7 @@ use kube::api::{DeleteParams, ListParams};
 
 use super::cluster::{Cluster, answer};
 use crate::sandbox::cache::{self, Lock};
+use crate::sandbox::machine_name;
 
 pub const OWNER_LABEL: &str = "trueup/owner";
 
@@ -24,8 +25,7 @@ pub struct Owner {
 
 /// By the machine's name too, for a cache on a share whose locks do not reach other machines.
 fn lock_file(id: &str) -> PathBuf {
-    let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    cache::dir().join("cluster-owners").join(machine).join(id)
+    cache::dir().join("cluster-owners").join(machine_name()).join(id)
 }
 
 impl Owner {

@@ -93,6 +93,11 @@ impl Layout {
     }
 }
 
+/// The self-contained image that the user wants in place of this layout.
+pub fn chosen_image() -> Option<String> {
+    std::env::var("TRUEUP_TOOLBOX_IMAGE").ok().filter(|name| !name.is_empty())
+}
+
 /// Where the toolbox's Python comes from.
 fn prefix(freecad: bool) -> Result<Option<PathBuf>> {
     Ok(if freecad { Some(Pack::FreeCad.require()?) } else { Pack::Python.find()? })

@@ -4,21 +4,19 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bollard::models::{ContainerCreateBody, HostConfig};
 use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
 use super::guard::{entries, items};
 use super::model::{Model, escaped, unescaped};
 use crate::sandbox::docker::container::KEEP_ALIVE;
+use crate::sandbox::docker::settings::Settings;
 use crate::sandbox::relay::{ADDRESS_VARIABLE, proxy};
 use crate::spec::MAIN_SERVICE;
 
 pub const SIDECAR: &str = "trueup-sidecar";
 /// Holds the proxy, and is up before any service that may need it.
 pub const GATE: &str = "trueup-gate";
-
-type Settings = (ContainerCreateBody, HostConfig);
 
 /// What trueup adds to a model, with each container as it would be outside Compose.
 pub struct Own {
