@@ -39,19 +39,31 @@ impl Drop for Owner {
 /// A container of another machine or user that shares the engine is never an orphan: its lock cannot be tested.
 pub fn is_orphan(labels: &HashMap<String, String>) -> bool {
     let here = labels.get(MACHINE_LABEL) == Some(&machine_name());
-    labels.get(OWNER_LABEL).is_some_and(|lock| here && remove_if_dead(Path::new(lock)))
+    labels.get(OWNER_LABEL).is_some_and(|lock| here && is_dead(Path::new(lock)))
 }
 
-/// Also those of processes that were killed while they had no container.
+/// Only those in the cache: a label is anyone's to write, and may name any file.
 pub fn remove_dead_locks() {
     let locks = cache::dir().join("owners").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    locks.filter(|lock| lock.extension().is_none()).for_each(|lock| _ = remove_if_dead(&lock));
+    locks.filter(|lock| lock.extension().is_none() && is_dead(lock)).for_each(|lock| _ = std::fs::remove_file(lock));
 }
 
-/// Says whether the lock is gone.
-fn remove_if_dead(lock: &Path) -> bool {
+fn is_dead(lock: &Path) -> bool {
     match std::fs::File::open(lock) {
-        Ok(file) => file.try_lock_shared().is_ok() && std::fs::remove_file(lock).map_or(!lock.exists(), |()| true),
+        Ok(file) => file.try_lock_shared().is_ok(),
         Err(error) => error.kind() == io::ErrorKind::NotFound,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_a_label_names_is_never_removed() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let labels = [(OWNER_LABEL.into(), file.path().display().to_string()), (MACHINE_LABEL.into(), machine_name())];
+        assert!(is_orphan(&labels.into()));
+        assert!(file.path().exists());
     }
 }
