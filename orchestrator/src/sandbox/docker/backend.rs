@@ -238,8 +238,7 @@ impl Backend for DockerBackend {
         let workdir = blueprint.workdir.clone().or(workdir).unwrap_or_else(|| DEFAULT_WORKDIR.to_owned());
         if let Some(model) = model.as_ref().filter(|_| blueprint.services) {
             let sandbox = self.start_services(model, blueprint, workdir).await?;
-            sandbox.watch_disk(blueprint.limits.disk_mb);
-            return Ok(Box::new(sandbox));
+            return Ok(Box::new(sandbox.with_disk_limit(blueprint.limits.disk_mb)));
         }
         let image = model.map_or_else(|| blueprint.image.clone(), |model| model.image(MAIN_SERVICE));
         let (body, host) = self.main_settings(&image, blueprint, &workdir).await?;
@@ -257,10 +256,8 @@ impl Backend for DockerBackend {
         if let Some(sidecar) = &sidecar {
             sidecar.start().await?;
         }
-        let sandbox =
-            DockerSandbox { docker: self.docker.clone(), main, sidecar, workdir, services: None, is_service: false };
-        sandbox.watch_disk(blueprint.limits.disk_mb);
-        Ok(Box::new(sandbox))
+        let sandbox = DockerSandbox::new(&self.docker, main, sidecar, workdir);
+        Ok(Box::new(sandbox.with_disk_limit(blueprint.limits.disk_mb)))
     }
 
     async fn sweep(&self) -> Result<usize> {

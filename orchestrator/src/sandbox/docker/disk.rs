@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use bollard::Docker;
 use bollard::query_parameters::InspectContainerOptions;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::container::Container;
 use super::sandbox::DockerSandbox;
@@ -16,30 +16,35 @@ const USUAL_PAUSE: Duration = Duration::from_secs(10);
 const REST_FACTOR: u32 = 10;
 
 impl DockerSandbox {
-    /// Each watch ends with its container.
-    pub(super) fn watch_disk(&self, limit_mb: u64) {
+    pub(super) fn with_disk_limit(self, limit_mb: u64) -> Self {
         // With a sidecar the working directory is a volume, which the engine leaves out of the container's size.
         let volume = (self.sidecar.is_some() && self.workdir != "/").then(|| self.workdir.clone());
         let sidecar = self.sidecar.as_ref().map(|sidecar| (sidecar.name.clone(), None));
-        for (name, volume) in [(self.main.name.clone(), volume)].into_iter().chain(sidecar) {
-            tokio::spawn(watch(self.docker.clone(), name, volume, limit_mb.saturating_mul(1 << 20)));
-        }
+        let watches = [(self.main.name.clone(), volume)].into_iter().chain(sidecar).map(|(name, volume)| {
+            AbortOnDropHandle::new(tokio::spawn(watch(
+                self.docker.clone(),
+                name,
+                volume,
+                limit_mb.saturating_mul(1 << 20),
+            )))
+        });
+        Self { _disk_watches: watches.collect(), ..self }
     }
 }
 
-async fn watch(docker: Docker, name: String, volume: Option<String>, mut limit: u64) -> Result<()> {
+/// A request that fails, as when a file goes while it is counted, is made again in the next round.
+async fn watch(docker: Docker, name: String, volume: Option<String>, mut limit: u64) {
     let (container, began, mut pause) = (Container::of_service(&docker, name), Instant::now(), SHORTEST_PAUSE);
     loop {
         tokio::time::sleep(pause).await;
         let asked = Instant::now();
-        let found = docker.inspect_container(&container.name, Some(InspectContainerOptions { size: true })).await?;
-        let mut used = u64::try_from(found.size_rw.unwrap_or(0)).unwrap_or(0);
+        let found = docker.inspect_container(&container.name, Some(InspectContainerOptions { size: true })).await;
+        let mut used = found.ok().and_then(|found| u64::try_from(found.size_rw?).ok()).unwrap_or(0);
         if let Some(volume) = &volume {
             used += bytes_in(&container, volume).await.unwrap_or(0);
         }
         pause = (began.elapsed() / 4).clamp(SHORTEST_PAUSE, USUAL_PAUSE).max(asked.elapsed() * REST_FACTOR);
-        if used > limit {
-            container.kill_others().await?;
+        if used > limit && container.kill_others().await.is_ok() {
             // The files stay, and tests that run here afterwards must be able to write a little.
             limit = used + limit / 4;
         }
@@ -50,4 +55,26 @@ async fn bytes_in(container: &Container, folder: &str) -> Option<u64> {
     let counting = container.exec(&Exec::new(["du", "-sxk", folder]).user(Some("0"))).await.ok()?;
     let counted = counting.finish(Duration::from_secs(600)).await.ok()?.stdout.text();
     counted.split_whitespace().next()?.parse::<u64>().ok()?.checked_mul(1024)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_failed_measurement_does_not_end_the_watch() {
+        let (tell, mut asked) = tokio::sync::mpsc::unbounded_channel();
+        let engine = axum::Router::new().fallback(move || {
+            tell.send(()).unwrap();
+            async { axum::http::StatusCode::INTERNAL_SERVER_ERROR }
+        });
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, engine).into_future());
+        let docker = Docker::connect_with_http(&address, 60, bollard::API_DEFAULT_VERSION).unwrap();
+        tokio::select! {
+            () = watch(docker, "main".into(), None, 1) => panic!("the watch ended"),
+            _ = async { (asked.recv().await, asked.recv().await) } => {}
+        }
+    }
 }

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use tokio_util::io::ReaderStream;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::container::Container;
 use super::images::is_missing;
@@ -30,6 +31,14 @@ pub struct DockerSandbox {
     pub services: Option<Services>,
     /// Whether `main` is another service's container, which need not have bash.
     pub is_service: bool,
+    pub _disk_watches: Vec<AbortOnDropHandle<()>>,
+}
+
+impl DockerSandbox {
+    pub fn new(docker: &Docker, main: Arc<Container>, sidecar: Option<Container>, workdir: String) -> Self {
+        let docker = docker.clone();
+        Self { docker, main, sidecar, workdir, services: None, is_service: false, _disk_watches: Vec::new() }
+    }
 }
 
 #[async_trait]
@@ -72,14 +81,7 @@ impl Sandbox for DockerSandbox {
     async fn service(&self, name: &str) -> Result<Box<dyn Sandbox>> {
         let project = &self.services.as_ref().context("this sandbox has no services")?.project;
         let main = Arc::new(Container::of_service(&self.docker, project.container(name)));
-        Ok(Box::new(Self {
-            docker: self.docker.clone(),
-            main,
-            sidecar: None,
-            workdir: "/".into(),
-            services: None,
-            is_service: true,
-        }))
+        Ok(Box::new(Self { is_service: true, ..Self::new(&self.docker, main, None, "/".into()) }))
     }
 
     async fn kill_processes(&self) -> Result<()> {

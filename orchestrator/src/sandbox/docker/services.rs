@@ -51,8 +51,7 @@ impl DockerBackend {
         let mut project = Project::open(model, &own, &self.removals).await?;
         let sandbox = |project: &Project, sidecar: Option<&str>| {
             let container = |service| Container::of_service(&self.docker, project.container(service));
-            let (docker, main, workdir) = (self.docker.clone(), Arc::new(container(MAIN_SERVICE)), workdir.clone());
-            DockerSandbox { docker, main, sidecar: sidecar.map(container), workdir, services: None, is_service: false }
+            DockerSandbox::new(&self.docker, Arc::new(container(MAIN_SERVICE)), sidecar.map(container), workdir.clone())
         };
         let mut relay = None;
         if let Some(gate) = &blueprint.gate {
@@ -62,7 +61,6 @@ impl DockerBackend {
         }
         project.up(None).await?;
         let started = sandbox(&project, own.sidecar.as_ref().map(|_| SIDECAR));
-        started.watch_disk(blueprint.limits.disk_mb);
         Ok(DockerSandbox { services: Some(Services { project, _gate: relay }), ..started })
     }
 }
