@@ -82,6 +82,11 @@ pub trait Sandbox: Send + Sync {
     /// Kills every process that is not the sidecar's. Files stay.
     async fn kill_processes(&self) -> Result<()>;
 
+    /// Whether the proxy that it started for its services has stopped. Nothing that runs in them can end it.
+    fn has_lost_proxy(&self) -> bool {
+        false
+    }
+
     /// The container of another Compose service. Dropping it stops nothing.
     async fn service(&self, name: &str) -> Result<Box<dyn Sandbox>> {
         anyhow::bail!("this sandbox has no service `{name}`")

@@ -87,6 +87,7 @@ impl Pod {
 
     /// Fails if the routes to the host stopped working.
     pub async fn check_relay(&self) -> Result<()> {
+        anyhow::ensure!(!self.sandbox.has_lost_proxy(), "the proxy of the Compose services stopped");
         if self.relay.as_ref().is_none_or(Relay::is_open) {
             return Ok(());
         }

@@ -78,6 +78,10 @@ impl Sandbox for DockerSandbox {
         }
     }
 
+    fn has_lost_proxy(&self) -> bool {
+        self.services.as_ref().and_then(|services| services.gate.as_ref()).is_some_and(|gate| !gate.is_open())
+    }
+
     async fn service(&self, name: &str) -> Result<Box<dyn Sandbox>> {
         let project = &self.services.as_ref().context("this sandbox has no services")?.project;
         let main = Arc::new(Container::of_service(&self.docker, project.container(name)));

@@ -15,7 +15,7 @@ use crate::spec::{Image, MAIN_SERVICE, Network};
 
 pub struct Services {
     pub project: Project,
-    _gate: Option<Relay>,
+    pub gate: Option<Relay>,
 }
 
 impl DockerBackend {
@@ -61,6 +61,6 @@ impl DockerBackend {
         }
         project.up(None).await?;
         let started = sandbox(&project, own.sidecar.as_ref().map(|_| SIDECAR));
-        Ok(DockerSandbox { services: Some(Services { project, _gate: relay }), ..started })
+        Ok(DockerSandbox { services: Some(Services { project, gate: relay }), ..started })
     }
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::format::{REACH, web_server};
 use super::kit::{lab_of, on_docker, ran};
+use crate::support::{Ran, wait_until};
 
 const TASK: &str = "
 == task/task.toml
@@ -108,4 +109,33 @@ fn a_service_that_does_not_start_is_the_harness_failing() {
     let lab = lab_of(&format!("{TASK}\n== task/environment/docker-compose.yaml\n{services}"));
     let Some(mut command) = on_docker(&lab, "eval task --agent oracle") else { return };
     ran(&mut command).exits(1).says("the Compose services did not start").says("exit 4");
+}
+
+#[test]
+fn a_trial_whose_proxy_is_killed_is_tried_again() {
+    let mark = uuid::Uuid::new_v4().simple();
+    let lab = lab_of(&format!(
+        "{TASK}
+== task/environment/docker-compose.yaml
+services: {{main: {{labels: {{lab: '{mark}'}}}}}}
+== task/solution/solve.sh
+touch /started; until [ -e /go ]; do sleep 0.1; done; sleep 3"
+    ));
+    lab.append("task/task.toml", "environment.network_mode = 'allowlist'\nenvironment.allowed_hosts = ['127.0.0.1']");
+    let Some(mut command) = on_docker(&lab, "eval task --agent oracle") else { return };
+    let run = command.spawn().unwrap();
+    let docker = |words: String| std::process::Command::new("docker").args(words.split_whitespace()).output().unwrap();
+    for is_first_try in [true, false] {
+        let mut main = String::new();
+        wait_until("a new try runs", || {
+            let listed = docker(format!("ps --filter label=lab={mark} --format {{{{.Names}}}}"));
+            main = String::from_utf8(listed.stdout).unwrap();
+            main.lines().count() == 1 && docker(format!("exec {main} rm /started")).status.success()
+        });
+        if is_first_try {
+            assert!(docker(format!("kill {}", main.replace("-main-", "-trueup-gate-"))).status.success());
+        }
+        docker(format!("exec {main} touch /go"));
+    }
+    Ran::of(run).exits(0).says("reward 1.000");
 }
