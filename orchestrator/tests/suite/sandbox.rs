@@ -191,12 +191,36 @@ async fn limits_hold(backend: &dyn Backend) {
     ));
 }
 
-async fn the_relay_works_with_the_network_off(backend: &dyn Backend) {
+/// The host echoes what is sent to port 4000.
+async fn start_with_echo(backend: &dyn Backend) -> Pod {
     let echo: Route = Arc::new(|connection| {
         let (mut from, mut to) = tokio::io::split(connection);
         async move { drop((tokio::io::copy(&mut from, &mut to).await, to.shutdown().await)) }.boxed()
     });
-    let pod = Pod::start(backend, Blueprint::toolbox(false), Routes::from([(4000, echo)])).await.unwrap();
+    Pod::start(backend, Blueprint::toolbox(false), Routes::from([(4000, echo)])).await.unwrap()
+}
+
+#[tokio::test]
+async fn the_relay_outlasts_a_shortage_of_files() {
+    let client = r"
+import glob, resource, socket, time
+relay = next(int(file.split('/')[2]) for file in glob.glob('/proc/[0-9]*/cmdline') if b'\0relay\0' in open(file, 'rb').read())
+usual = resource.prlimit(relay, resource.RLIMIT_NOFILE)
+resource.prlimit(relay, resource.RLIMIT_NOFILE, (3, usual[1]))
+link = socket.create_connection(('127.0.0.1', 4000))
+time.sleep(1)
+resource.prlimit(relay, resource.RLIMIT_NOFILE, usual)
+link.sendall(b'x')
+print(link.recv(1))";
+    check(SandboxKind::Local, async |backend| {
+        let pod = start_with_echo(backend).await;
+        assert_eq!(pod.run(&Exec::new(["python3", "-c", client]), LIMIT).await.unwrap().log.text(), "b'x'\n");
+    })
+    .await;
+}
+
+async fn the_relay_works_with_the_network_off(backend: &dyn Backend) {
+    let pod = start_with_echo(backend).await;
     let client = "
 import os, socket, threading
 from concurrent.futures import ThreadPoolExecutor

@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::io::AsyncWriteExt;
@@ -16,6 +17,7 @@ use tokio_util::compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
 pub const ADDRESS_VARIABLE: &str = "TRUEUP_RELAY_ADDRESS";
 /// Below the multiplexer's own limit of 512, past which it closes the whole link.
 const MAX_CONNECTIONS: usize = 200;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 type Accepted = (u16, Option<(TcpStream, OwnedSemaphorePermit)>);
 
@@ -28,8 +30,12 @@ pub async fn serve(ports: &[u16]) -> Result<()> {
         let listener = TcpListener::bind((address, port)).await.with_context(|| format!("port {port}"))?;
         let (sender, room) = (sender.clone(), room.clone());
         tokio::spawn(async move {
-            while let (Ok((socket, _)), Ok(permit)) = (listener.accept().await, room.clone().acquire_owned().await) {
-                let _ = sender.send((port, Some((socket, permit))));
+            loop {
+                match (listener.accept().await, room.clone().acquire_owned().await) {
+                    (Ok((socket, _)), Ok(permit)) => drop(sender.send((port, Some((socket, permit))))),
+                    // The machine may be short of files or memory for a moment. The connection waits in the backlog.
+                    _ => tokio::time::sleep(ACCEPT_PAUSE).await,
+                }
             }
         });
     }
