@@ -191,6 +191,19 @@ async fn limits_hold(backend: &dyn Backend) {
     ));
 }
 
+#[tokio::test]
+async fn the_watchdog_counts_memory_that_is_not_mapped() {
+    let hog = "import os, time
+held = os.memfd_create('held')
+for _ in range(200): os.write(held, bytes(1 << 20))
+time.sleep(100)";
+    check(SandboxKind::Local, async |backend| {
+        let pod = start(backend, |blueprint| blueprint.limits.memory_mb = 64).await;
+        assert_eq!(pod.run(&Exec::new(["python3", "-c", hog]), LIMIT).await.unwrap().ending, Ending::Exited(137));
+    })
+    .await;
+}
+
 /// The host echoes what is sent to port 4000.
 async fn start_with_echo(backend: &dyn Backend) -> Pod {
     let echo: Route = Arc::new(|connection| {

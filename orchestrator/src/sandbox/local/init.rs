@@ -36,6 +36,7 @@ pub async fn serve(memory_mb: u64, processes: u32) -> Result<()> {
     let control = tokio::net::UnixStream::from_std(control)?;
     let mut ended = signal(SignalKind::child())?;
     let mut tick = tokio::time::interval(watchdog::PERIOD);
+    let mut slow_tick = tokio::time::interval(watchdog::MEMORY_FILES_PERIOD);
     let mut children: HashMap<Pid, Child> = HashMap::new();
     loop {
         let sidecar: Vec<Pid> = children.iter().filter(|(_, child)| child.sidecar).map(|(pid, _)| *pid).collect();
@@ -50,6 +51,7 @@ pub async fn serve(memory_mb: u64, processes: u32) -> Result<()> {
                 }
             },
             _ = tick.tick() => watchdog::enforce(memory_mb, processes, &sidecar),
+            _ = slow_tick.tick() => watchdog::enforce_with_memory_files(memory_mb),
         }
     }
 }
