@@ -41,7 +41,8 @@ impl Attached {
     }
 
     pub async fn begin(&mut self, pod: &Pod, visit: &Visit<'_>) -> Result<()> {
-        pod.fetch(pod.workdir(), &self.workdir(), MAX_WORKDIR_BYTES, GlobSet::empty()).await?;
+        let fetched = pod.fetch(pod.workdir(), &self.workdir(), MAX_WORKDIR_BYTES, GlobSet::empty()).await?;
+        anyhow::ensure!(!fetched.too_large, "the working directory is too large to copy for the attached FreeCAD");
         fs_err::create_dir_all(self.workdir())?;
         self.staged = Manifest::of_tree(&self.workdir())?.0;
         let mut folders = vec![(pod.workdir().to_owned(), self.workdir().display().to_string())];

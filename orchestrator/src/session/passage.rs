@@ -67,14 +67,22 @@ impl Passage {
         let reply = async { self.rpc.post(sent).send().await?.text().await }.await.inspect_err(|_| {
             self.end = SessionEnd::Struck("crashed FreeCAD".into());
         })?;
-        let opened: Vec<_> = self.rpc.documents().await?.into_iter().filter(|name| !before.contains(name)).collect();
-        if !opened.is_empty() {
-            self.rpc.documents_call(&format!("claim({})", serde_json::to_string(&opened)?)).await?;
-        }
+        // A document that is not noted would go ungraded, and be there for the next trial.
+        self.claim_all_but(&before).await.inspect_err(|_| {
+            self.end = SessionEnd::Struck("crashed or hung FreeCAD".into());
+        })?;
         let reply = folders.iter().fold(reply, |text, (inside, host)| rewrite(&text, host, inside));
         self.log.push(format!("{reply}\n").as_bytes());
         self.refuse_held_out(&reply)?;
         Ok(reply)
+    }
+
+    async fn claim_all_but(&self, before: &[String]) -> Result<()> {
+        let opened: Vec<_> = self.rpc.documents().await?.into_iter().filter(|name| !before.contains(name)).collect();
+        if opened.is_empty() {
+            return Ok(());
+        }
+        self.rpc.documents_call(&format!("claim({})", serde_json::to_string(&opened)?)).await
     }
 
     fn refuse_held_out(&mut self, text: &str) -> Result<()> {

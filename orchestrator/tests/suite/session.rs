@@ -169,6 +169,21 @@ fn an_attached_freecad_is_waited_for_and_keeps_the_users_documents() {
 }
 
 #[test]
+fn an_attached_freecad_that_falters_after_a_call_gives_the_trial_a_second_try() {
+    let Some(prefix) = freecad() else { return };
+    let live = Live::start(&prefix, free_port());
+    let agent = "cad.execute_code('''
+usual = FreeCAD.listDocuments
+def fail_once():
+    FreeCAD.listDocuments = usual
+    raise OSError
+FreeCAD.listDocuments = fail_once''')";
+    let lab = lab_with_agent(&format!("{{attach: '127.0.0.1:{}'}}", live.port), agent);
+    let trial = trials(lab.trueup("eval train/a --agent . --json")).remove(0);
+    assert_eq!(trial["reason"], "the agent crashed or hung FreeCAD, in two tries");
+}
+
+#[test]
 fn an_attached_agent_that_touches_a_task_is_caught() {
     let Some(prefix) = freecad() else { return };
     let live = Live::start(&prefix, free_port());
