@@ -6,6 +6,8 @@ use super::Seen;
 use crate::trace::{Content, Source, Step, ToolCall, ToolResult, Trajectory};
 
 const MAX_ACTIONS: u32 = 10_000;
+/// Room for the longest text that may be typed. Each action is kept in memory, and a refusal may quote it.
+const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 /// Past this, actions are logged without their pictures. The recording still shows them.
 const MAX_PICTURE_BYTES: usize = 128 << 20;
 
@@ -22,10 +24,13 @@ impl Log {
         self.actions
     }
 
-    /// Gives the step's place, or why there may be no more.
+    /// Gives the step's place, or why the action may not be taken.
     pub fn begin(&mut self, name: &str, arguments: Value) -> Result<usize, String> {
         if self.actions == MAX_ACTIONS {
             return Err(format!("a trial has at most {MAX_ACTIONS} actions"));
+        }
+        if arguments.to_string().len() > MAX_ARGUMENT_BYTES {
+            return Err(format!("an action's arguments have at most {} KiB", MAX_ARGUMENT_BYTES >> 10));
         }
         self.actions += 1;
         let call = ToolCall::new(&format!("action-{}", self.actions), name, arguments);
@@ -67,5 +72,18 @@ impl Log {
         steps.into_iter().for_each(|step| merged.push(step));
         merged.images.extend(images);
         Some(merged)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn a_huge_action_is_refused_and_not_kept() {
+        let mut log = super::Log::default();
+        assert!(log.begin("type", json!({"text": "\u{1f600}".repeat(10_000)})).is_ok());
+        assert!(log.begin("key", json!({"keys": "x".repeat(2 << 20)})).is_err());
+        assert_eq!(log.trajectory.steps.len(), 1);
     }
 }

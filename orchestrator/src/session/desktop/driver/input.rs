@@ -14,6 +14,8 @@ use super::serve::{Driver, Refusal};
 use crate::spec::action::Button;
 
 const MAX_LETTERS: usize = 10_000;
+/// Each line waits for the app, and the host gives up on an action that takes much longer than this.
+const TYPING_LIMIT: Duration = Duration::from_secs(600);
 /// Toolkits join two clicks that are nearer than this, in time and in pixels, into a double click.
 const DOUBLE_CLICK: (Duration, u16) = (Duration::from_millis(550), 10);
 /// The server waits this long before each press. Qt sees no double click in two that have the same millisecond.
@@ -85,8 +87,11 @@ impl Driver {
         }
         let symbols =
             text.chars().map(|letter| typed(letter).ok_or_else(|| Refusal(format!("no key types {letter:?}"))));
-        let mut is_unsettled = false;
-        for symbol in symbols.collect::<Result<Vec<_>, _>>()? {
+        let (began, mut is_unsettled) = (Instant::now(), false);
+        for (done, symbol) in symbols.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate() {
+            if began.elapsed() > TYPING_LIMIT {
+                return Err(Refusal(format!("typing took too long, and stopped after {done} characters")).into());
+            }
             // What follows Return or Tab may be meant for a field that is not there yet.
             if std::mem::replace(&mut is_unsettled, matches!(symbol, Keysym::Return | Keysym::Tab)) {
                 calm::wait(self, Patience::ACTION)?;
