@@ -201,6 +201,8 @@ fn the_recording_shows_each_action_at_its_time() {
     let decoded =
         ffmpeg.args(["-vf", "fps=10,scale=1:1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&decoded.stderr), "");
+    let first = &decoded.stdout[..3];
+    assert!(first.iter().all(|seen| seen.abs_diff(0xd9) < 8), "the first frame is {first:?}, not the pad's grey");
     let steps = trial.json("agent/trajectory.json")["steps"].take();
     // Just before the second click, and at the end.
     for (step, colour) in [(3, [200, 0, 0]), (5, [0, 200, 0])] {
