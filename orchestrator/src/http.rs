@@ -28,3 +28,43 @@ pub fn is_loopback(url: &str) -> bool {
         None => false,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use axum::Router;
+    use axum::http::{HeaderMap, StatusCode};
+    use axum::response::Redirect;
+    use axum::routing::get;
+
+    use super::*;
+
+    /// A server on loopback whose `/key` answers with the key that it was sent.
+    async fn serve(routes: Router) -> String {
+        let echo = async |headers: HeaderMap| headers["x-api-key"].to_str().unwrap().to_owned();
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, routes.route("/key", get(echo))).into_future());
+        url
+    }
+
+    #[tokio::test]
+    async fn a_key_follows_a_redirect_only_within_its_origin() {
+        let to = |url: &str| {
+            let redirect = Redirect::temporary(url);
+            get(move || std::future::ready(redirect.clone()))
+        };
+        let elsewhere = format!("{}/key", serve(Router::new()).await);
+        let routes = Router::new().route("/near", to("/key")).route("/far", to(&elsewhere));
+        let own = serve(routes.route("/near-then-far", to("/far")).route("/loop", to("/loop"))).await;
+        let client = client().unwrap().no_proxy().build().unwrap();
+        let ask = |path: &str| client.get(format!("{own}/{path}")).header("x-api-key", "secret").send();
+
+        assert_eq!(ask("near").await.unwrap().text().await.unwrap(), "secret");
+        for path in ["far", "near-then-far"] {
+            let response = ask(path).await.unwrap();
+            assert_eq!(response.status(), StatusCode::TEMPORARY_REDIRECT);
+            assert_eq!(response.headers()["location"], elsewhere);
+        }
+        assert!(ask("loop").await.unwrap_err().is_redirect());
+    }
+}
