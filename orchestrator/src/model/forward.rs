@@ -73,29 +73,29 @@ impl Call {
         }
     }
 
-    pub async fn run(mut self, respond: Respond) {
+    pub async fn run(mut self, mut respond: Respond) {
         let (meter, provider, asked) = (self.meter.clone(), self.provider.clone(), Instant::now());
-        let mut respond = Some(respond);
-        let work = async {
-            if let Some(fault) = meter.gateway.stop.get().cloned().or_else(|| meter.readings().fault.clone()) {
-                return Err(fault);
-            }
-            let _reserved = meter.gateway.purse.reserve(&provider.id).await.map_err(Fault::BudgetSpent)?;
-            meter.readings().delay += asked.elapsed();
-            self.persist(&mut respond).await
+        if let Some(fault) = meter.gateway.stop.get().cloned().or_else(|| meter.readings().fault.clone()) {
+            return self.refuse(fault, &mut Some(respond));
+        }
+        let admitted = tokio::select! {
+            biased;
+            () = meter.closed.cancelled() => None,
+            verdict = meter.gateway.purse.reserve(&provider.id) => Some(verdict),
+            () = respond.closed() => None,
         };
-        match meter.closed.run_until_cancelled(work).await {
+        // Also if its turn never came: the wait may be why the agent ran out of time.
+        meter.readings().delay += asked.elapsed();
+        let mut respond = Some(respond);
+        // Held until the call has been paid for, even one that is cut off.
+        let _reserved = match admitted {
+            Some(Ok(reserved)) => reserved,
+            Some(Err(limit)) => return self.refuse(Fault::BudgetSpent(limit), &mut respond),
+            None => return,
+        };
+        match meter.closed.run_until_cancelled(self.persist(&mut respond)).await {
             Some(Ok(())) => {}
-            Some(Err(fault)) => {
-                let status = match fault {
-                    Fault::Outage(_) => StatusCode::BAD_GATEWAY,
-                    Fault::BudgetSpent(_) => StatusCode::PAYMENT_REQUIRED,
-                    Fault::Rejected(_) => StatusCode::FORBIDDEN,
-                };
-                let response = refusal(status, &fault.to_string());
-                meter.halt(fault);
-                send(&mut respond, response);
-            }
+            Some(Err(fault)) => self.refuse(fault, &mut respond),
             None => {
                 let mut readings = meter.readings();
                 let silent_since = self.sent.map(|sent| self.heard.map_or(sent, |heard| heard.max(sent)));
@@ -104,6 +104,17 @@ impl Call {
                 self.record(&self.assembly.reply(), false);
             }
         }
+    }
+
+    fn refuse(&self, fault: Fault, respond: &mut Option<Respond>) {
+        let status = match fault {
+            Fault::Outage(_) => StatusCode::BAD_GATEWAY,
+            Fault::BudgetSpent(_) => StatusCode::PAYMENT_REQUIRED,
+            Fault::Rejected(_) => StatusCode::FORBIDDEN,
+        };
+        let response = refusal(status, &fault.to_string());
+        self.meter.halt(fault);
+        send(respond, response);
     }
 
     /// Tries until the provider answers, the caller has gone, or the retries are used up.

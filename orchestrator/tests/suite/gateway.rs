@@ -192,3 +192,17 @@ async fn the_hosts_client_gets_json_that_fits_its_schema_in_every_format() {
         assert_eq!(ticket.calls().iter().map(|call| call.role).collect::<Vec<_>>(), [Role::Analyst; 2]);
     }
 }
+
+#[tokio::test]
+async fn a_wait_for_the_budget_is_lost_time_even_if_the_caller_gives_up() {
+    let server = Scripted::new(|_| Reply { pause: Duration::from_secs(300), ..Reply::text("hi") });
+    let gateway = gateway_of(&format!("default: {}", server.model("openai")));
+    gateway.limit(&Budget { max_cost_usd: Some(1.0), ..Budget::default() }, 0.0, 0.0);
+    let (first, second) = (Caller::new(&gateway).await, Caller::new(&gateway).await);
+    // Until a first call has ended its cost is unknown, so the next one waits.
+    let _streaming = first.post("messages", question(true)).await;
+    assert!(tokio::time::timeout(Duration::from_secs(3), second.ask("messages", false)).await.is_err());
+    second.ticket.close().await.unwrap();
+    assert!(second.ticket.delay() >= Duration::from_secs(1), "{:?}", second.ticket.delay());
+    assert_eq!((server.requests().len(), second.ticket.calls().len()), (1, 0));
+}
