@@ -151,7 +151,12 @@ impl Call {
         }
         let text = match response.text().await {
             Ok(text) => self.provider.scrub(text),
-            Err(error) => return Ok(Some(Setback::unreachable(&self.provider, error))),
+            Err(error) => {
+                if status.is_success() {
+                    self.record_lost(&Reply::default());
+                }
+                return Ok(Some(Setback::unreachable(&self.provider, error)));
+            }
         };
         let body: Value = serde_json::from_str(&text).unwrap_or_default();
         let is_answer = status.is_success() && body.is_object();
@@ -159,10 +164,8 @@ impl Call {
         let (reply, is_own) = (Reply::read(self.wire, &body), self.tag().is_some());
         if let Some(error) = &error {
             if let Some(setback) = failure::judge(&self.provider, status, &headers, error)? {
-                // What was written before the failure is billed.
                 if reply.tokens.is_some() {
-                    self.record(&reply, false);
-                    self.meter.readings().tagged.remove(self.tag().unwrap_or_default());
+                    self.record_lost(&reply);
                 }
                 return Ok(Some(setback));
             }
@@ -234,9 +237,13 @@ impl Call {
             }
         }
         let broke_off = || Ok((!self.assembly.is_complete).then(|| Setback::new("its answer broke off".into())));
-        let setback = self.judge_stream().unwrap_or_else(broke_off);
-        if body.is_none() {
-            self.record(&self.assembly.reply(), self.assembly.is_complete && self.assembly.error.is_none());
+        let (setback, reply) = (self.judge_stream().unwrap_or_else(broke_off), self.assembly.reply());
+        if body.is_none() || reply.tokens.is_some() {
+            self.record(&reply, self.assembly.is_complete && self.assembly.error.is_none());
+        }
+        // An error that is the caller's own answers the request too.
+        if matches!(setback, Ok(None)) {
+            self.meter.readings().unanswered.remove(&self.hash);
         }
         // The answer is whole, and a caller that insists on the last word must not fail for the lack of it.
         if self.wire == Wire::Chat && self.assembly.is_complete && self.assembly.error.is_none() && !is_done {
@@ -253,6 +260,12 @@ impl Call {
     /// `None` until the stream has had an error.
     fn judge_stream(&self) -> Option<Result<Option<Setback>, Fault>> {
         Some(failure::judge(&self.provider, StatusCode::OK, &HeaderMap::new(), self.assembly.error.as_ref()?))
+    }
+
+    /// Charges an answer that the provider bills and the caller never gets.
+    fn record_lost(&mut self, reply: &Reply) {
+        self.record(reply, false);
+        self.meter.readings().tagged.remove(self.tag().unwrap_or_default());
     }
 
     /// Charges the call, once. What the provider did not count is estimated from the lengths.

@@ -33,7 +33,7 @@ pub struct Reply {
     pub headers: Vec<(&'static str, String)>,
     /// Before the answer, or after the first event of a stream.
     pub pause: Duration,
-    /// A stream ends after this many events.
+    /// A stream ends after this many events. A whole answer breaks off after its first byte.
     pub breaks_after: Option<usize>,
     /// Sent as it is: the whole answer, or a stream's only event.
     pub body: Option<Value>,
@@ -235,6 +235,14 @@ async fn respond(request: &Request, reply: Reply, number: usize) -> Response {
             whole = json!({"error": {"type": "scripted", "message": reply.text}});
         }
         let response = response.status(reply.status.unwrap_or(200)).header("content-type", "application/json");
+        if reply.breaks_after.is_some() {
+            let broken = futures::stream::iter([Ok("{"), Err(std::io::Error::other("cut"))]).then(async |piece| {
+                // The pause lets what came before go out.
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                piece
+            });
+            return response.body(Body::from_stream(broken)).unwrap();
+        }
         return response.body(whole.to_string().into()).unwrap();
     }
     let is_chat = request.path.ends_with("/completions");

@@ -189,3 +189,27 @@ async fn a_schema_that_the_provider_will_not_enforce_is_given_in_words() {
     let (chat, schema) = (ticket(&server, "anthropic", "any").chat(), json!({"type": "integer", "maximum": 5}));
     assert_eq!(chat.json::<u8>("Be brief.", "How big?", &schema).await.unwrap(), 3);
 }
+
+#[tokio::test]
+async fn an_answer_that_is_lost_is_still_charged() {
+    let failed = json!({"error": {"code": "server_error"}, "usage": {"input_tokens": 7}});
+    for (lost, stream) in [
+        (Reply { breaks_after: Some(0), ..Reply::default() }, false),
+        (whole(json!({"type": "response.failed", "response": failed})), true),
+    ] {
+        let server = in_turn(vec![lost, Reply::text("again")]);
+        let caller = Caller::of(&server).await;
+        assert!(caller.ask("responses", stream).await.1.contains("again"));
+        caller.ticket.close().await.unwrap();
+        assert_eq!(caller.ticket.calls().iter().map(|call| call.estimated).collect::<Vec<_>>(), [true, false]);
+    }
+}
+
+#[tokio::test]
+async fn a_streams_refusal_after_a_retry_is_the_agents_fault() {
+    let refusal = failing(200, json!({"code": "context_length_exceeded"}));
+    let server = in_turn(vec![Reply::error(429, "slow down"), refusal]);
+    let caller = Caller::of(&server).await;
+    assert!(caller.ask("responses", true).await.1.contains("context_length_exceeded"));
+    caller.ticket.close().await.unwrap();
+}
