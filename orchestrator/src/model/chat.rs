@@ -3,10 +3,11 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result};
+use genai::Error::WebModelCall;
 use genai::adapter::AdapterKind;
 use genai::chat::{ChatMessage, ChatOptions, ChatRequest, ChatResponse, JsonSpec, StopReason};
 use genai::resolver::{AuthData, Endpoint};
-use genai::{ModelIden, ServiceTarget};
+use genai::{ModelIden, ServiceTarget, webc};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::net::TcpListener;
@@ -22,7 +23,7 @@ use crate::trace::{Step, ToolCall};
 /// How often a model is shown what is wrong with its JSON.
 const REPAIRS: usize = 2;
 
-/// Its errors are those of `Ticket::check`, or `Refused`.
+/// Of its errors, only `Refused` is the caller's fault.
 #[derive(Clone)]
 pub struct Chat {
     ticket: Ticket,
@@ -120,6 +121,9 @@ impl Chat {
         let call = meter.readings().tagged.remove(&tag);
         let response = answered.map_err(|error| match (meter.readings().fault.clone(), &call) {
             (Some(fault), _) => fault.into_error(),
+            (None, _) if matches!(error, WebModelCall { webc_error: webc::Error::Reqwest(_), .. }) => {
+                anyhow::anyhow!("the gateway did not answer: {}", brief(&error))
+            }
             (None, Some(call)) => {
                 anyhow::Error::from(Unreadable(Box::new(model_step(call, "")))).context(Refused(brief(&error)))
             }

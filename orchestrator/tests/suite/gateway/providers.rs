@@ -213,3 +213,12 @@ async fn a_streams_refusal_after_a_retry_is_the_agents_fault() {
     assert!(caller.ask("responses", true).await.1.contains("context_length_exceeded"));
     caller.ticket.close().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_gateway_that_cannot_be_reached_is_not_the_agents_fault() {
+    let server = in_turn(vec![Reply::text("hi")]);
+    let closed = ticket(&server, "openai", "any");
+    closed.close().await.unwrap();
+    let error = closed.chat().send(with_tool("look")).await.err().unwrap();
+    assert!(!error.is::<Refused>() && error.to_string().contains("the gateway did not answer"), "{error:?}");
+}
