@@ -26,6 +26,8 @@ use crate::journal::ModelCall;
 pub(super) const TAG_HEADER: &str = "x-trueup-call";
 const PASSED_HEADERS: [&str; 4] = ["anthropic-beta", "anthropic-version", "openai-beta", "user-agent"];
 const ANTHROPIC_VERSION: &str = "2023-06-01";
+/// In bytes: more than `wire::pin` adds to a request.
+const ROOM_FOR_PINS: usize = 256;
 
 pub(super) struct Call {
     meter: Arc<Meter>,
@@ -47,7 +49,14 @@ pub(super) struct Call {
 type Respond = oneshot::Sender<Response>;
 
 impl Call {
-    pub fn new(meter: Arc<Meter>, wire: Wire, headers: HeaderMap, mut request: Map<String, Value>) -> Self {
+    /// `length` is the request's as it came, in bytes.
+    pub fn new(
+        meter: Arc<Meter>,
+        wire: Wire,
+        headers: HeaderMap,
+        mut request: Map<String, Value>,
+        length: usize,
+    ) -> Self {
         let provider = meter.provider_for(request.get("model").and_then(Value::as_str).unwrap_or_default()).clone();
         let hides_usage = wire::pin(wire, &mut request, &provider.spec.model);
         if headers.contains_key(TAG_HEADER) {
@@ -57,7 +66,10 @@ impl Call {
         let mut hasher = DefaultHasher::new();
         let turns = request.get("messages").unwrap_or(&request["input"]);
         turns.as_array().and_then(|turns| turns.last()).unwrap_or(turns).hash(&mut hasher);
-        let (body, hash) = (serde_json::to_vec(&request).unwrap_or_default().into(), hasher.finish());
+        // Never the caller's own bytes: of a key that is given twice, the provider might read the other.
+        let mut body = Vec::with_capacity(length + ROOM_FOR_PINS);
+        let _ = serde_json::to_writer(&mut body, &request);
+        let (body, hash) = (body.into(), hasher.finish());
         Self {
             meter,
             provider,

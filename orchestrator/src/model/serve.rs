@@ -63,6 +63,6 @@ async fn answer(meter: Arc<Meter>, request: Request<Incoming>) -> Response {
     };
     // A task of its own: a caller that hangs up is still charged.
     let (respond, response) = oneshot::channel();
-    meter.under_way.spawn(Call::new(meter.clone(), wire, head.headers, request).run(respond));
+    meter.under_way.spawn(Call::new(meter.clone(), wire, head.headers, request, bytes.len()).run(respond));
     response.await.unwrap_or_else(|_| refusal(StatusCode::SERVICE_UNAVAILABLE, "the trial is over"))
 }

@@ -31,21 +31,21 @@ impl Transcript {
         let last_turn = heard.iter().rposition(|part| matches!(part, Heard::Message(Source::Agent, _)));
         for (place, part) in heard.into_iter().enumerate() {
             match part {
-                Heard::Message(source, said) if !said.text.is_empty() || !said.images.is_empty() => {
+                Heard::Message(source, said) if !said.is_empty() => {
                     let mut hasher = DefaultHasher::new();
                     // A request that continues a stored response replays nothing but its instructions.
                     let continued = request["previous_response_id"].as_str().filter(|_| source == Source::User);
                     (source, &said, continued).hash(&mut hasher);
                     let hash = hasher.finish();
                     if self.seen.insert((hash, *repeats.entry(hash).and_modify(|count| *count += 1).or_default())) {
-                        let content = self.trajectory.content(&said.text, &said.images);
+                        let content = said.content(&mut self.trajectory);
                         self.trajectory.push(Step::new(source, content));
                     }
                 }
                 Heard::Result { call_id, said, is_error } if Some(place) > last_turn => {
-                    let Some(step) = self.awaited.get_mut(&call_id).and_then(Vec::pop) else { continue };
-                    let content = self.trajectory.content(&said.text, &said.images);
-                    self.trajectory.steps[step].observe(ToolResult::new(&call_id, content, is_error));
+                    let Some(step) = self.awaited.get_mut(call_id).and_then(Vec::pop) else { continue };
+                    let content = said.content(&mut self.trajectory);
+                    self.trajectory.steps[step].observe(ToolResult::new(call_id, content, is_error));
                 }
                 _ => {}
             }

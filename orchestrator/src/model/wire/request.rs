@@ -1,10 +1,12 @@
 //! What the gateway changes in a request, and what it learns from one.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 
 use super::Wire;
 use super::format::{list, text};
-use crate::trace::{Image, Source};
+use crate::trace::{Content, Image, Source, Trajectory};
 
 /// Names the model, and takes out what would get round it. Says whether the caller gets usage that it did not ask for.
 pub fn pin(wire: Wire, request: &mut Map<String, Value>, model: &str) -> bool {
@@ -18,30 +20,44 @@ pub fn pin(wire: Wire, request: &mut Map<String, Value>, model: &str) -> bool {
     must_ask
 }
 
+/// It borrows from the request, most of which has been heard before and is not kept again.
 #[derive(Debug, Default, Hash)]
-pub struct Said {
-    pub text: String,
-    pub images: Vec<Image>,
+pub struct Said<'a> {
+    text: Cow<'a, str>,
+    /// Each as its media type and its base64.
+    images: Vec<(&'a str, &'a str)>,
+}
+
+impl Said<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.images.is_empty()
+    }
+
+    pub fn content(&self, trajectory: &mut Trajectory) -> Content {
+        let image =
+            |&(media_type, base64): &(&str, &str)| Image { media_type: media_type.into(), base64: base64.into() };
+        trajectory.content(&self.text, &self.images.iter().map(image).collect::<Vec<_>>())
+    }
 }
 
 /// One part of the conversation that a request replays.
 #[derive(Debug)]
-pub enum Heard {
-    Message(Source, Said),
-    Result { call_id: String, said: Said, is_error: bool },
+pub enum Heard<'a> {
+    Message(Source, Said<'a>),
+    Result { call_id: &'a str, said: Said<'a>, is_error: bool },
 }
 
 /// The formats differ in where things stand, not in what they are called, so one reader serves all three.
-pub fn hear(request: &Value) -> Vec<Heard> {
+pub fn hear<'a>(request: &'a Value) -> Vec<Heard<'a>> {
     let mut heard = Vec::new();
-    for (key, source) in [("system", Source::System), ("instructions", Source::System)] {
-        heard.extend(request.get(key).map(|content| Heard::Message(source, said(content))));
+    for key in ["system", "instructions"] {
+        heard.extend(request.get(key).map(|content| Heard::Message(Source::System, said(content))));
     }
     if request["input"].is_string() {
         heard.push(Heard::Message(Source::User, said(&request["input"])));
     }
-    let result = |id: &Value, content: &Value, is_error| Heard::Result {
-        call_id: text(id).into(),
+    let result = |id: &'a Value, content: &'a Value, is_error| Heard::Result {
+        call_id: text(id),
         said: said(content),
         is_error,
     };
@@ -66,17 +82,19 @@ pub fn hear(request: &Value) -> Vec<Heard> {
     heard
 }
 
-fn said(content: &Value) -> Said {
+fn said(content: &Value) -> Said<'_> {
     let texts = list(content).iter().filter_map(|part| part["text"].as_str());
-    let text = content.as_str().into_iter().chain(texts).collect::<Vec<_>>().join("\n");
+    let text = match content.as_str().into_iter().chain(texts).collect::<Vec<_>>()[..] {
+        [only] => only.into(),
+        ref texts => texts.join("\n").into(),
+    };
     // The output of a computer call is one picture, in no list.
     Said { text, images: list(content).iter().chain([content]).filter_map(image).collect() }
 }
 
-fn image(part: &Value) -> Option<Image> {
-    let (media_type, base64) = match part["image_url"].as_str().or(part["image_url"]["url"].as_str()) {
-        Some(url) => url.strip_prefix("data:")?.split_once(";base64,")?,
-        None => (part["source"]["media_type"].as_str()?, part["source"]["data"].as_str()?),
-    };
-    Some(Image { media_type: media_type.into(), base64: base64.into() })
+fn image(part: &Value) -> Option<(&str, &str)> {
+    match part["image_url"].as_str().or(part["image_url"]["url"].as_str()) {
+        Some(url) => url.strip_prefix("data:")?.split_once(";base64,"),
+        None => part["source"]["media_type"].as_str().zip(part["source"]["data"].as_str()),
+    }
 }
