@@ -325,3 +325,11 @@ fn the_cad_agent_builds_a_part_through_the_real_freecad_mcp_server() {
     let tools = server.requests()[0].tools().join(" ");
     assert!(tools.contains("create_document") && !tools.contains("get_view"), "{tools}");
 }
+
+#[test]
+fn headers_that_are_never_sent_read_no_variable_of_the_host() {
+    let server = Scripted::new(running(&[]));
+    let own = "{transport: stdio, url: 'false', custom_headers: {a: '${NEVER_SET}'}}";
+    let lab = lab_with(&server, "openai", &format!("mcp: {{servers: {{own: {own}}}}}\n"));
+    assert_eq!(one_trial(&lab)["outcome"], "agent_failed");
+}

@@ -56,7 +56,9 @@ impl BuiltinAgent {
         let mut wanted = spec.mcp.servers.clone();
         for server in wanted.values_mut() {
             server.env = ticket.admit(variables.expand(&server.env)?);
-            for value in server.custom_headers.values_mut() {
+            // A stdio server is sent none, and `check_reach` has not held them against the user's.
+            let is_sent = !server.is_stdio();
+            for value in server.custom_headers.values_mut().filter(|_| is_sent) {
                 *value = variables.expand_within(value)?;
             }
         }
