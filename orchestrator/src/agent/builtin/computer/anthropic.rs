@@ -52,6 +52,7 @@ pub async fn respond(computer: &Computer<'_>, request: &mut Value, answer: &Valu
             _ if all_seen.iter().any(|seen| seen.refused) => {
                 Seen { text: SKIPPED.into(), picture: None, refused: true }
             }
+            _ if is_cut_short(answer, call) => Seen::refusal("this call met the limit of tokens, so it was not run"),
             Ok(action) => computer.desktop.act(action, is_single).await?,
             Err(why) => Seen::refusal(why),
         };
@@ -80,6 +81,11 @@ pub async fn respond(computer: &Computer<'_>, request: &mut Value, answer: &Valu
     Ok(Turn::Did(all_seen))
 }
 
+/// Anthropic makes whole JSON of the arguments that came before the cut.
+fn is_cut_short(answer: &Value, call: &Value) -> bool {
+    answer["stop_reason"] == "max_tokens" && items(&answer["content"]).last() == Some(call)
+}
+
 fn action(name: &str, input: &Value) -> Result<Action, String> {
     let (at, text) = (&input["coordinate"], &input["text"]);
     let click = |button: &str, count: u32| ("click", json!({"at": at, "button": button, "count": count, "hold": text}));
@@ -105,4 +111,18 @@ fn action(name: &str, input: &Value) -> Result<Action, String> {
         _ => return Err(format!("the computer has no action `{name}`")),
     };
     Action::named(name, arguments)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_call_that_met_the_limit_of_tokens_is_cut_short() {
+        let calls = [1, 2].map(|id| json!({"type": "tool_use", "id": id, "name": "left_click", "input": {}}));
+        for (reason, expected) in [("max_tokens", [false, true]), ("tool_use", [false, false])] {
+            let answer = json!({"stop_reason": reason, "content": calls});
+            assert_eq!(calls.each_ref().map(|call| is_cut_short(&answer, call)), expected);
+        }
+    }
 }
