@@ -1,9 +1,10 @@
 //! A model reads traces in batches, and then merges what it found, in as many stages as that takes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -121,10 +122,14 @@ impl Analyst<'_> {
         batches: &[String],
         evidence: impl Fn(&Claim) -> Vec<Citation>,
     ) -> Result<Vec<Finding>> {
-        let asking = batches
-            .iter()
-            .map(|batch| async move { self.asker.ask::<Answer>(system, &format!("{context}\n{batch}"), schema).await });
-        let answers: Vec<Answer> = futures::stream::iter(asking).buffered(CALLS_AT_ONCE).try_collect().await?;
+        // After a failure no call starts, but those under way end, so that they are counted and their answers kept.
+        let has_failed = &AtomicBool::new(false);
+        let asking = batches.iter().take_while(|_| !has_failed.load(Ordering::Relaxed)).map(|batch| async move {
+            let answer = self.asker.ask::<Answer>(system, &format!("{context}\n{batch}"), schema).await;
+            answer.inspect_err(|_| has_failed.store(true, Ordering::Relaxed))
+        });
+        let answers: Vec<_> = futures::stream::iter(asking).buffered(CALLS_AT_ONCE).collect().await;
+        let answers = answers.into_iter().collect::<Result<Vec<Answer>>>()?;
         let checked = |claim: Claim| {
             let evidence = pool(evidence(&claim));
             let is_sound =

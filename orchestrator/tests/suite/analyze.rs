@@ -222,3 +222,20 @@ fn both_of_nvidias_shapes_load_as_people_save_them() {
     lab.write("bad.yaml", "insights:\n- title: a\n  description: b\n- title: c\n");
     lab.trueup("insights --insight bad.yaml").exits(2).says("bad.yaml:4: Insight 1 has no `description`");
 }
+
+#[test]
+fn a_batch_that_fails_leaves_the_calls_beside_it_counted() {
+    let lab = Lab::new();
+    lab.append("optimizer.yaml", "  max_summary_tokens: 2000\n");
+    let is_refused = |request: &Request| shown(request).contains(&"t00".to_owned());
+    let model = Scripted::new(move |request| match is_refused(request) {
+        true => Reply::error(400, "flagged"),
+        false => Reply { pause: std::time::Duration::from_secs(2), ..Reply::text(json!({"findings": []})) },
+    });
+    model.serve(&lab, "openai");
+    for number in 0..60 {
+        write_trace(&lab, &format!("t{number:02}"), "Go.", vec![says(&"word ".repeat(150))], json!({}));
+    }
+    lab.trueup("analyze traces").exits(1).says("Model calls: 330 tokens");
+    assert_eq!(model.requests().iter().filter(|request| !is_refused(request)).count(), 3);
+}
