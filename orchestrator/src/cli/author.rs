@@ -146,7 +146,8 @@ impl Chosen {
         let _lock = self.store.lock().await?;
         let asker =
             Asker { ticket, memo: self.store.memo(&self.dir().file_name().unwrap_or_default().to_string_lossy()) };
-        let bench = Bench::new(backend, BenchOptions { session: None, ..BenchOptions::of(profile) }, notifier());
+        let options = BenchOptions { session: None, gateway, ..BenchOptions::of(profile) };
+        let bench = Bench::new(backend, options, notifier());
         let author =
             Author { profile, insight: &self.insight, corpus: &corpus, asker: &asker, bench: &bench, notify: &note };
         let suite = author.write(&self.dir()).await;

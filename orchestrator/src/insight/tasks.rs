@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -16,8 +16,7 @@ use crate::agent::Agent;
 use crate::candidate::Manifest;
 use crate::journal::Outcome;
 use crate::spec::{Problems, Task};
-use crate::trial::Assignment;
-use crate::trial::check_verifiers;
+use crate::trial::{Assignment, check_verifiers};
 
 const COPIED_FOLDERS: [&str; 3] = ["environment", "tests", "solution"];
 
@@ -106,8 +105,11 @@ impl Author<'_> {
         let scratch = tempfile::tempdir()?;
         let dir = scratch.path().join("trial");
         let assignment = Assignment { task, agent: Agent::Nop, seed: 0, dir, attempts_before: 0, verify: true };
-        let result = self.bench.run(&assignment).await?.pop().map(|attempt| attempt.result);
-        let result = result.ok_or_else(|| anyhow::anyhow!("authoring was interrupted"))?;
+        let mut attempts = self.bench.run(&assignment).await?;
+        // Its tests may have asked a judge, and the trial's own log is about to go.
+        self.asker.ticket.adopt(attempts.iter().flat_map(|attempt| attempt.result.calls.clone()));
+        self.bench.gateway.check()?;
+        let result = attempts.pop().context("authoring was interrupted")?.result;
         let reason = result.reason.unwrap_or_default();
         anyhow::ensure!(
             result.outcome == Outcome::Scored || result.ungradable,

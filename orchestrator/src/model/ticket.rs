@@ -175,6 +175,11 @@ impl Ticket {
         Chat::new(self.clone())
     }
 
+    /// Lists and logs, with its own, calls that another ticket of the same gateway has paid for.
+    pub fn adopt(&self, calls: impl IntoIterator<Item = ModelCall>) {
+        calls.into_iter().for_each(|call| self.meter.readings().add(call));
+    }
+
     pub fn calls(&self) -> Vec<ModelCall> {
         self.meter.readings().calls.clone()
     }

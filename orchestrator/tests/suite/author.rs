@@ -164,3 +164,19 @@ fn an_insight_that_cites_only_held_out_traces_is_refused() {
     lab.trueup("author --insight own.yaml --traces held").exits(2).says("none of the traces");
     assert!(model.requests().is_empty());
 }
+
+#[test]
+fn the_judge_of_an_authored_task_is_counted_with_its_author() {
+    let model = answering(vec![metric(SOUND), filling("Answer this.", json!([]))]);
+    let lab = analysed(&model);
+    add_template(&lab);
+    lab.edit("template/task.toml", "artifacts", "requires_llm = true\nartifacts");
+    lab.write(
+        "template/tests/client.py",
+        &include_str!("scripted_client.py").replace("/instruction.md", "/tests/test.sh"),
+    );
+    lab.write("template/tests/test.sh", &format!("python3 /tests/client.py\n{}", lab.read("template/tests/test.sh")));
+    // The metric, and for each of two traces a task and its judge.
+    assert_eq!(lab.trueup("author --json").exits(0).json()["usage"]["tokens"], 5 * 110);
+    assert_eq!(model.requests().len(), 5);
+}
