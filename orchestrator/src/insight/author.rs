@@ -1,5 +1,6 @@
 //! A model writes an Insight's suite: a metric, and train tasks from the template. Each part is tried before it is kept.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -37,7 +38,8 @@ impl Author<'_> {
             let hint = "give a task's folder, or remove the key to author only a metric";
             return Err(self.profile.yaml.problem("task_template", "`task_template` has no task.toml", hint).into());
         }
-        let is_cited = |trace: &&Trace| self.insight.trace_refs.iter().any(|id| trace.is_called(id));
+        let ids: HashSet<_> = self.insight.trace_refs.iter().filter_map(|id| Some(&self.corpus.find(id)?.id)).collect();
+        let is_cited = |trace: &&Trace| ids.contains(&trace.id);
         let (mut cited, mut others): (Vec<&Trace>, Vec<&Trace>) = self.corpus.traces.iter().partition(is_cited);
         if cited.is_empty() {
             let cause =
@@ -99,7 +101,8 @@ impl Author<'_> {
     fn metric_prompt(&self, cited: &[&Trace], others: &[&Trace], freecad: bool) -> String {
         let each = (self.room() / 2 / (cited.len() + others.len())).max(400);
         let show = |trace: &&Trace| {
-            let cited = self.insight.evidence.iter().find(|cited| trace.is_called(&cited.trace_id));
+            let is_meant = |id: &str| self.corpus.find(id).is_some_and(|meant| meant.id == trace.id);
+            let cited = self.insight.evidence.iter().find(|cited| is_meant(&cited.trace_id));
             let steps = cited.map(|cited| format!("\nThe fault shows in steps {:?}.", cited.steps)).unwrap_or_default();
             let saved = trace.dir.as_ref().and_then(|dir| Manifest::of_folder(&dir.join("artifacts")).ok());
             let files = saved.unwrap_or_default().files.into_keys().collect::<Vec<_>>().join(", ");

@@ -60,8 +60,9 @@ impl Corpus {
         Ok(corpus)
     }
 
+    /// Its id here comes first, since the ids that its file gives may be other traces' too.
     pub fn find(&self, id: &str) -> Option<&Trace> {
-        self.traces.iter().find(|trace| trace.is_called(id))
+        self.traces.iter().find(|trace| trace.id == id).or_else(|| self.traces.iter().find(|trace| trace.is_called(id)))
     }
 }
 

@@ -21,6 +21,7 @@ const CLAIMS: [&str; 11] = [
     "solved",
     "fixed",
 ];
+/// `t` is what is left of "didn't" and its like.
 const DOUBTS: [&str; 12] = [
     "not",
     "t",
@@ -80,8 +81,12 @@ pub fn signals(traces: &[Trace], metrics: &[Metric]) -> Vec<Finding> {
     findings
 }
 
+/// An agent's last output follows its exit status, and may hold any word.
 fn ran_out(failure: &str) -> bool {
-    ["timed out", "timeout", "turns"].iter().any(|words| failure.to_lowercase().contains(words))
+    let failure = failure.to_lowercase();
+    let cause = failure.split("exited with status").next().unwrap_or_default();
+    let names_turns = cause.split(|letter: char| !letter.is_alphabetic()).any(|word| word == "turns");
+    names_turns || cause.contains("timed out") || cause.contains("timeout")
 }
 
 fn false_success(trace: &Trace, metrics: &[Metric]) -> Option<Citation> {
@@ -145,4 +150,20 @@ fn failing_tools(traces: &[Trace]) -> Vec<Finding> {
         )
     });
     findings.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crash_is_no_time_out_whatever_it_printed() {
+        for late in ["the agent timed out after 5 s: bye", "used all of its 3 turns", "AgentTimeoutError", "max_turns"]
+        {
+            assert!(ran_out(late), "{late}");
+        }
+        for crash in ["the agent exited with status 1: no argument 'timeout'", "TypeError: f returns None"] {
+            assert!(!ran_out(crash), "{crash}");
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The folder beside a profile that holds its Insights and their suites.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -21,14 +21,15 @@ pub struct Store {
     pub beside: PathBuf,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// From the least to the greatest.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
-    New,
+    Unchanged,
     Updated,
     /// It was resolved, and shows in traces that it did not cite then.
     Reopened,
-    Unchanged,
+    New,
 }
 
 impl Store {
@@ -117,15 +118,15 @@ impl Store {
                 insight.sources =
                     insight.sources.iter().chain(&sources).cloned().collect::<BTreeSet<_>>().into_iter().collect();
             }
-            if insight.status != InsightStatus::Deleted && changes.iter().all(|(other, _)| *other != place) {
-                changes.push((place, if known.is_some() { change } else { Change::New }));
+            let change = if known.is_some() { change } else { Change::New };
+            match changes.iter_mut().find(|(other, _)| *other == place) {
+                Some((_, earlier)) => *earlier = change.max(*earlier),
+                None if insight.status == InsightStatus::Deleted => {}
+                None => changes.push((place, change)),
             }
         }
         if !insights.is_empty() {
-            write_whole(
-                &self.file(),
-                yaml_serde::to_string(&std::collections::BTreeMap::from([("insights", &insights)]))?,
-            )?;
+            write_whole(&self.file(), yaml_serde::to_string(&BTreeMap::from([("insights", &insights)]))?)?;
         }
         Ok(changes.into_iter().map(|(place, change)| (insights[place].clone(), change)).collect())
     }
@@ -170,4 +171,24 @@ fn free_id(title: &str, insights: &[Insight]) -> String {
     let stem = Some(slug(title)).filter(|stem| !stem.is_empty()).unwrap_or_else(|| "insight".to_owned());
     let mut names = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
     names.find(|name| insights.iter().all(|insight| insight.id != *name)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::spec::Citation;
+
+    #[test]
+    fn the_greatest_change_that_several_findings_make_is_reported() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store { beside: dir.path().to_owned() };
+        fs_err::create_dir(store.dir()).unwrap();
+        let finding = |trace: &&str| {
+            let cited = Citation { trace_id: (*trace).into(), steps: vec![1], spans: Vec::new() };
+            Finding::signal("guesses", "It guesses", "It does not measure.", vec![cited])
+        };
+        let file = |traces: &[&str]| store.file_all(traces.iter().map(finding).collect(), "agent", &[]).unwrap()[0].1;
+        assert_eq!(file(&["a", "b"]), Change::New);
+        assert_eq!(file(&["a", "c"]), Change::Updated);
+    }
 }

@@ -180,3 +180,17 @@ fn the_judge_of_an_authored_task_is_counted_with_its_author() {
     assert_eq!(lab.trueup("author --json").exits(0).json()["usage"]["tokens"], 5 * 110);
     assert_eq!(model.requests().len(), 5);
 }
+
+#[test]
+fn a_sound_trace_that_shares_its_id_with_a_cited_one_is_not_cited() {
+    let model = answering(vec![metric(SOUND)]);
+    let lab = Lab::new();
+    model.serve(&lab, "openai");
+    for (file, said, reward) in [("a", "Done.", 0), ("b", "I measured it.", 1)] {
+        let steps = json!([{"step_id": 1, "source": "user", "message": "Go."}, {"step_id": 2, "source": "agent", "message": said}]);
+        let trace = json!({"session_id": "same", "agent": {"name": "a"}, "steps": steps, "extra": {"reward": reward}});
+        lab.write(&format!("traces/{file}.json"), &trace.to_string());
+    }
+    lab.trueup("analyze traces --no-model").exits(0).says("false-success");
+    assert_eq!(lab.trueup("author --json").exits(0).json()["proof"]["traces"], json!({"same": 0.0}));
+}
