@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Brief, CodingCli, Worked, tool_loop};
+use super::CodingCli;
+use super::builtin::{Brief, Worked, tool_loop};
 use crate::model::Ticket;
 use crate::sandbox::relay::Routes;
 use crate::sandbox::{Backend, Blueprint, Pod};

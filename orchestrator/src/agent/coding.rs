@@ -38,7 +38,7 @@ impl CodingCli {
     }
 
     /// The releases whose flags and traffic are tested.
-    pub fn packages(self) -> &'static str {
+    pub(super) fn packages(self) -> &'static str {
         match self.0 {
             CodingAgent::Codex => "openai-codex-cli-bin==0.173.0",
             CodingAgent::Claude => "--no-deps claude-agent-sdk==0.2.205",
@@ -51,14 +51,7 @@ impl CodingCli {
         // The other two are programs that stand alone, so one copy serves every image.
         let needs_python = self.0 == CodingAgent::MiniSweAgent;
         let image = if needs_python { blueprint.image.clone() } else { Image::Toolbox { freecad: false } };
-        let install =
-            format!("python3 -m pip install --quiet --no-user --no-cache-dir --target /deps {}", self.packages());
-        let installation = Installation {
-            exec: Exec::bash(&install),
-            what: format!("installing {}", self.0),
-            image: &image,
-            files: None,
-        };
+        let installation = Installation::of_packages(self.0.name(), self.packages(), &image);
         blueprint.mounts.push(Mount::new(installation.provide(backend).await?, HOME));
         Ok(())
     }
@@ -134,8 +127,7 @@ impl CodingCli {
                 [words(&flags), vec![model]].concat()
             }
             CodingAgent::MiniSweAgent => {
-                let provider = if ticket.provider().wire == Wire::Messages { "anthropic" } else { "openai" };
-                ["python3", "-I", "-c", MINI, HOME, &format!("{provider}/{model}")].map(str::to_owned).into()
+                ["python3", "-I", "-c", MINI, HOME, &ticket.provider().litellm_name()].map(str::to_owned).into()
             }
         }
     }

@@ -11,7 +11,7 @@ mod offer;
 mod setup;
 
 pub use bridge::serve_bridge;
-pub use builtin::{Brief, BuiltinAgent, Plan, Skill, Subagent, Worked, tool_loop};
+pub use builtin::{BuiltinAgent, Plan, Skill, Subagent, Worked};
 pub use coder::Coder;
 pub use coding::CodingCli;
 pub use kinds::{Agent, AgentEnd, CommandAgent, Occasion};

@@ -99,7 +99,13 @@ pub(super) struct Installation<'a> {
     pub files: Option<(&'a Path, Manifest)>,
 }
 
-impl Installation<'_> {
+impl<'a> Installation<'a> {
+    /// `packages` are pip's arguments.
+    pub fn of_packages(name: &str, packages: &str, image: &'a Image) -> Self {
+        let pip = format!("python3 -m pip install --quiet --no-user --no-cache-dir --target {DEPS} {packages}");
+        Self { exec: Exec::bash(&pip), what: format!("installing {name}"), image, files: None }
+    }
+
     /// The folder in the cache that holds what it installs.
     pub async fn provide(self, backend: &dyn Backend) -> Result<PathBuf> {
         let Self { exec, what, image, files: seen } = self;

@@ -11,7 +11,7 @@ const FIELD_CHARS: [usize; 4] = [4000, 1200, 400, 160];
 const FEEDBACK_CHARS: usize = 1000;
 
 /// The start and the end of a text, in about `most` bytes.
-pub fn clip(text: &str, most: usize) -> String {
+pub(super) fn clip(text: &str, most: usize) -> String {
     let text = text.trim();
     if text.len() <= most {
         return text.to_owned();

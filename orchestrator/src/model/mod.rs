@@ -18,4 +18,5 @@ pub use gateway::Gateway;
 pub use provider::Provider;
 pub use serve::refusal;
 pub use ticket::{Fault, Ticket};
+pub use transcript::tool_definition;
 pub use wire::Wire;

@@ -93,6 +93,11 @@ impl Provider {
         self.is_users || (wire == Wire::Messages) == (self.wire == Wire::Messages)
     }
 
+    /// The model as LiteLLM must name it, to call the gateway in this provider's format.
+    pub fn litellm_name(&self) -> String {
+        format!("{}/{}", if self.wire == Wire::Messages { "anthropic" } else { "openai" }, self.spec.model)
+    }
+
     pub fn url(&self, path: &str) -> Url {
         // Anthropic's clients take an address without `/v1`, and OpenAI's one with it.
         let base = self.base.path().trim_end_matches('/');

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::wire::{Heard, Reply, hear};
 use crate::journal::ModelCall;
@@ -81,10 +81,15 @@ pub fn model_step(call: &ModelCall, text: &str) -> Step {
     Step { model_name: Some(call.model.clone()), metrics: Some(metrics), ..Step::new(Source::Agent, text) }
 }
 
-/// A tool of any of the three formats, as ATIF lists it.
-fn definition(tool: &Value) -> Option<serde_json::Map<String, Value>> {
+/// A tool as ATIF lists it.
+pub fn tool_definition(name: &str, description: Value, parameters: Value) -> Map<String, Value> {
+    let function = json!({"name": name, "description": description, "parameters": parameters});
+    Map::from_iter([("type".into(), "function".into()), ("function".into(), function)])
+}
+
+/// From a tool of any of the three formats.
+fn definition(tool: &Value) -> Option<Map<String, Value>> {
     let tool = tool.get("function").unwrap_or(tool);
     let parameters = tool.get("parameters").unwrap_or(&tool["input_schema"]);
-    let function = json!({"name": tool.get("name")?, "description": tool["description"], "parameters": parameters});
-    json!({"type": "function", "function": function}).as_object().cloned()
+    Some(tool_definition(tool["name"].as_str()?, tool["description"].clone(), parameters.clone()))
 }

@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 use super::computer::Computer;
 use super::mcp::{Servers, plain_name};
 use super::tools::{self, Outcome, Shell};
-use crate::model::{Chat, Refused, Ticket, Unreadable, schema};
+use crate::model::{Chat, Refused, Ticket, Unreadable, schema, tool_definition};
 use crate::sandbox::{Ending, Pod};
 use crate::trace::{Source, Step, SubagentRef, ToolCall, ToolResult, Trajectory};
 
 pub(super) const TASK_TOOL: &str = "task";
 /// A longer result loses its middle, so that one command cannot fill the model's context.
-const MAX_RESULT_CHARS: usize = 40_000;
+const MAX_RESULT_BYTES: usize = 40_000;
 const UNREADABLE: &str = "Your last answer could not be read. A tool's arguments must be one whole JSON object.";
 
 pub struct Brief<'a> {
@@ -124,7 +124,8 @@ impl Crew<'_> {
         if let Some(computer) = self.computer.filter(|computer| is_plain && computer.is_native(member)) {
             return computer.work(member, prompt, self.max_turns, trajectory).await;
         }
-        trajectory.agent.tool_definitions = tools.iter().filter_map(listed).collect();
+        let listed = |tool: &Tool| tool_definition(tool.name.as_str(), json!(tool.description), json!(tool.schema));
+        trajectory.agent.tool_definitions = tools.iter().map(listed).collect();
         let mut request = ChatRequest::from_user(prompt);
         request.messages.splice(..0, self.history.iter().filter(|_| leads).cloned());
         request.tools = Some(tools.clone()).filter(|tools| !tools.is_empty());
@@ -251,16 +252,11 @@ impl Crew<'_> {
     }
 }
 
-fn listed(tool: &Tool) -> Option<serde_json::Map<String, Value>> {
-    let function = json!({"name": tool.name.as_str(), "description": tool.description, "parameters": tool.schema});
-    json!({"type": "function", "function": function}).as_object().cloned()
-}
-
 fn shortened(text: String) -> String {
-    if text.len() <= MAX_RESULT_CHARS {
+    if text.len() <= MAX_RESULT_BYTES {
         return text;
     }
     let (head, tail) =
-        (text.floor_char_boundary(MAX_RESULT_CHARS / 2), text.ceil_char_boundary(text.len() - MAX_RESULT_CHARS / 2));
+        (text.floor_char_boundary(MAX_RESULT_BYTES / 2), text.ceil_char_boundary(text.len() - MAX_RESULT_BYTES / 2));
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }

@@ -13,8 +13,7 @@ use tokio::time::Instant;
 use super::calls::{Call, Environment, Request};
 use crate::agent::setup::Installation;
 use crate::agent::{AgentEnd, CommandAgent, Occasion};
-use crate::model::{Ticket, Wire};
-use crate::sandbox::{Backend, Blueprint, Bundle, Ending, Exec, Mount, Output, Pod, Process, Transcript};
+use crate::sandbox::{Backend, Blueprint, Bundle, Ending, Mount, Output, Pod, Process, Transcript};
 use crate::spec::Problem;
 
 const HOST: &str = include_str!("host.py");
@@ -36,11 +35,7 @@ pub async fn install(agent: &CommandAgent, backend: &dyn Backend) -> Result<Blue
                 "point it at the site-packages of a Python 3.12 with Harbor, or unset it to let trueup install that";
             return Err(Problem::new("TRUEUP_HARBOR does not hold the package `harbor`", hint).in_file(own).into());
         }
-        None => {
-            let pip = format!("python3 -m pip install --quiet --no-user --no-cache-dir --target /deps {HARBOR}");
-            let (exec, what) = (Exec::bash(&pip), "installing Harbor".to_owned());
-            Installation { exec, what, image: &blueprint.image, files: None }.provide(backend).await?
-        }
+        None => Installation::of_packages("Harbor", HARBOR, &blueprint.image).provide(backend).await?,
     };
     blueprint.mounts.extend([Mount::new(harbor, HARBOR_DIR), Mount::new(&agent.candidate.dir, "/agent")]);
     agent.dependencies.mount(backend, &agent.candidate, &mut blueprint).await?;
@@ -59,7 +54,7 @@ pub async fn run(agent: &CommandAgent, occasion: &Occasion<'_>) -> Result<AgentE
         "instruction": task.instruction,
         "workdir": pod.workdir(),
         "user": task.agent.user,
-        "model": ticket.map(model_name),
+        "model": ticket.map(|ticket| ticket.provider().litellm_name()),
         "mcp_servers": crate::agent::offer::servers(occasion)?,
         "skills_dir": task.skills_dir,
     });
@@ -81,11 +76,6 @@ pub async fn run(agent: &CommandAgent, occasion: &Occasion<'_>) -> Result<AgentE
     fs_err::write(occasion.logs.join("output.txt"), log.text())?;
     let failure = ending.failure().map(|failure| format!("{failure}: {}", log.last_lines(2)));
     Ok(AgentEnd { failure, timed_out, ..AgentEnd::default() })
-}
-
-/// As LiteLLM, and so Harbor's own agents, write it.
-fn model_name(ticket: &Ticket) -> String {
-    format!("{}/{}", if ticket.provider().wire == Wire::Messages { "anthropic" } else { "openai" }, ticket.model())
 }
 
 /// Answers the class's calls, a line of JSON each, until it ends or its time does.

@@ -1,4 +1,4 @@
-//! Their names and paths.
+//! The formats' names and paths, and lenient readers of their JSON.
 
 use serde_json::Value;
 
