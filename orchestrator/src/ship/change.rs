@@ -49,8 +49,9 @@ impl Change {
     /// The change that takes `source` back to `agent-0`, from whichever candidate it was wholly or partly given.
     pub fn undoing(folder: &Folder, history: &History, source: &Path) -> Result<Self> {
         let now = Manifest::of_source(source)?;
-        let mut names: Vec<_> = super::audited(history).collect();
-        names.sort_by_cached_key(|name| history.candidate(*name).is_none_or(|built| built.sha256 != now.digest()));
+        let (digest, mut names) = (now.digest(), super::audited(history).collect::<Vec<_>>());
+        let same: Vec<_> = history.hashes().filter(|(_, hash)| *hash == digest).map(|(name, _)| name).collect();
+        names.sort_by_key(|name| !same.contains(name));
         let mut changes = names.into_iter().filter_map(|name| Some(Self::of(folder, history, name).ok()?.reversed()));
         let hint = format!("compare it with {} yourself", folder.agent(CandidateId::BASELINE).display());
         let unknown = || Problem::new("is none of the experiment's candidates", hint).in_file(source).into();
@@ -90,7 +91,10 @@ impl Change {
             return Err(Problem::new(cause, hint).in_file(source).into());
         }
         let pending: Vec<_> = now.differences(&self.to.manifest).into_iter().map(str::to_owned).collect();
-        refuse_links(source, &pending)?;
+        let (root, (files, folders)) = (source.canonicalize()?, source_files(source)?);
+        let copied = files.iter().chain(&folders).map(|path| root.join(path)).collect();
+        refuse_links(&root, &copied, &pending)?;
+        refuse_uncopied(&root, &copied, &pending)?;
         Ok(pending)
     }
 
@@ -129,14 +133,25 @@ fn replace(new: &Path, target: &Path) -> Result<()> {
 }
 
 /// A candidate holds a link and its target as two files, which one write would change together.
-fn refuse_links(source: &Path, paths: &[String]) -> Result<()> {
-    let (root, (files, folders)) = (source.canonicalize()?, source_files(source)?);
+fn refuse_links(root: &Path, copied: &BTreeSet<PathBuf>, paths: &[String]) -> Result<()> {
     let touched: BTreeSet<PathBuf> =
         paths.iter().flat_map(|path| Path::new(path).ancestors()).map(|at| root.join(at)).collect();
-    for link in files.iter().chain(&folders).map(|path| root.join(path)).filter(|path| path.is_symlink()) {
-        if touched.contains(&link) || touched.contains(&link.canonicalize()?) {
+    for link in copied.iter().filter(|path| path.is_symlink()) {
+        if touched.contains(link) || touched.contains(&link.canonicalize()?) {
             let cause = "is a link, and the change is to it or to what it points at";
             return Err(Problem::new(cause, "replace it with a copy, and promote again").in_file(link).into());
+        }
+    }
+    Ok(())
+}
+
+/// No manifest covers a virtual environment or an experiment in the agent's folder, so a path there only looks free.
+fn refuse_uncopied(root: &Path, copied: &BTreeSet<PathBuf>, paths: &[String]) -> Result<(), Problem> {
+    for path in paths {
+        let nearest = Path::new(path).ancestors().find_map(|at| root.join(at).canonicalize().ok());
+        if let Some(uncopied) = nearest.filter(|nearest| !copied.contains(nearest)) {
+            let cause = format!("was no part of the agent that was measured, and the change writes {path}");
+            return Err(Problem::new(cause, "move it out of the agent's folder, and promote again").in_file(uncopied));
         }
     }
     Ok(())

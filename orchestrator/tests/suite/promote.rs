@@ -74,6 +74,17 @@ fn a_link_to_a_changed_file_is_refused_since_the_result_was_never_measured() {
 }
 
 #[test]
+fn a_file_that_no_candidate_was_given_is_not_overwritten() {
+    let lab = with_winner(|lab| {
+        lab.write("agent/notes/env/pyvenv.cfg", "");
+        lab.write("agent/notes/env/tool", "mine\n");
+        lab.edit("proposer/propose.sh", "rm notes/old", "mkdir notes/env; echo theirs > notes/env/tool; rm notes/old");
+    });
+    lab.trueup("promote out --yes").exits(2).says("no part of the agent");
+    assert_eq!([lab.read("agent/notes/env/tool"), lab.read("agent/notes/old/stale.md")], ["mine\n", "stale\n"]);
+}
+
+#[test]
 fn a_copied_project_promotes_into_its_own_agent_from_any_folder() {
     let (lab, elsewhere) = (with_winner(|_| {}), Lab::empty());
     crate::tools::succeed(std::process::Command::new("cp").arg("-R").arg(lab.path(".")).arg(elsewhere.path("copy")));
