@@ -101,3 +101,13 @@ fn each_project_folder_says_what_it_could_not_carry() {
     lab.trueup("export --to out").exits(2).says("not empty");
     Lab::new().trueup("export --to out").exits(2).says("a program of its own");
 }
+
+#[test]
+fn a_key_in_a_models_address_is_left_out() {
+    let (lab, _) = exported(&Scripted::new(|_| Reply::default()), "python3");
+    lab.edit("optimizer.yaml", "http://", "http://me:hunter2@");
+    lab.trueup("export --to again").exits(0).says("The login and the query");
+    for file in ["deepagents/agent.json", "dcode/.dcode-home/config.toml"] {
+        assert_eq!(lab.read(&format!("again/{file}")), lab.read(&format!("out/{file}")), "{file}");
+    }
+}

@@ -28,6 +28,9 @@ pub struct Model {
     pub provider: &'static str,
     pub model: String,
     pub base_url: String,
+    /// The address had a login or a query. They are left out, as either may be a key.
+    #[serde(skip)]
+    address_is_cut: bool,
     pub api_key_env: Option<String>,
     /// As LangChain's chat models take them.
     pub settings: Map<String, Value>,
@@ -64,12 +67,12 @@ impl Portable {
         let variables: Vec<_> = settings.runner.env.keys().chain(plan.spec.environment.env.keys()).cloned().collect();
         surroundings
             .extend((!variables.is_empty()).then(|| format!("Variables: export {} yourself.", variables.join(", "))));
-        Ok(Self {
-            model: model(plan.spec.model().map(|own| own.model.as_str()))?,
-            subagent_models: plan.subagents.iter().map(own_model).collect::<Result<_, _>>()?,
-            surroundings,
-            plan,
-        })
+        let subagent_models: Vec<_> = plan.subagents.iter().map(own_model).collect::<Result<_, _>>()?;
+        let model = model(plan.spec.model().map(|own| own.model.as_str()))?;
+        if subagent_models.iter().flatten().chain([&model]).any(|model| model.address_is_cut) {
+            surroundings.push("The login and the query in a model's address, as they may hold a key.".to_owned());
+        }
+        Ok(Self { model, subagent_models, surroundings, plan })
     }
 
     pub fn prompt(&self) -> &str {
@@ -133,11 +136,13 @@ impl Model {
         if !is_anthropic {
             settings.insert("use_responses_api".into(), (provider.wire == Wire::Responses).into());
         }
-        let base_url = url.as_str().trim_end_matches('/');
+        let bare = url.origin().ascii_serialization() + url.path();
+        let base_url = bare.trim_end_matches('/');
         Self {
             provider: if is_anthropic { "anthropic" } else { "openai" },
             model: provider.spec.model.clone(),
             base_url: if is_anthropic { base_url.trim_end_matches("/v1") } else { base_url }.to_owned(),
+            address_is_cut: bare != url.as_str(),
             api_key_env: provider.spec.key_variable(),
             settings,
         }
