@@ -6,6 +6,7 @@ use serde_json::json;
 use super::terminal::{Exit, say, say_json};
 use crate::experiment::recheck;
 use crate::journal::Folder;
+use crate::report::one_line;
 
 /// Checks every stored candidate again, against its hash and the editable surface
 #[derive(clap::Args)]
@@ -26,11 +27,12 @@ pub fn run(args: Args) -> Result<Exit> {
         return Ok(Exit::failed_if(failed));
     }
     for candidate in candidates {
-        say(match (candidate.faults.is_empty(), candidate.refused.is_empty()) {
+        let line = match (candidate.faults.is_empty(), candidate.refused.is_empty()) {
             (false, _) => format!("FAILED {}: {}", candidate.name, candidate.faults.join("; ")),
             (true, false) => format!("rejected {}, which never ran: {}", candidate.name, candidate.refused.join("; ")),
             (true, true) => format!("ok {} {}", candidate.name, candidate.sha256),
-        });
+        };
+        say(one_line(&line));
     }
     Ok(Exit::failed_if(failed))
 }

@@ -1,12 +1,11 @@
-//! The command line, and how an error becomes a message and an exit status.
+//! The command line.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::terminal::{Exit, block_on, note, show_problem};
-use crate::spec::{Problem, Problems};
+use super::terminal::{Exit, block_on, show_error};
 
 /// Improves an AI agent by experiment, and says with evidence whether the change is real.
 #[derive(Parser)]
@@ -79,15 +78,6 @@ fn dispatch(command: Command) -> Result<Exit> {
 }
 
 pub fn main() -> ExitCode {
-    let exit = dispatch(Cli::parse().command).unwrap_or_else(|error| {
-        if let Some(problems) = error.downcast_ref::<Problems>() {
-            problems.0.iter().for_each(show_problem);
-            return Exit::BadInput;
-        }
-        note(format!("error: {error:#}"));
-        let Some(problem) = error.downcast_ref::<Problem>() else { return Exit::Failed };
-        note(format!("  hint: {}", problem.hint));
-        Exit::BadInput
-    });
+    let exit = dispatch(Cli::parse().command).unwrap_or_else(|error| show_error(&error));
     ExitCode::from(exit as u8)
 }

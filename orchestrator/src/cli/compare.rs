@@ -10,7 +10,7 @@ use super::run::{ExperimentArgs, Job, conduct};
 use super::terminal::{Exit, note, say, say_json, short};
 use crate::experiment::{Experiment, comparison, is_stored, read_stored, standings};
 use crate::journal::{Basis, Status};
-use crate::report::{signed, summary, templates};
+use crate::report::{one_line, signed, summary, templates};
 use crate::search::{Comparison, Finding, Plan, compare_results};
 use crate::spec::Problem;
 
@@ -118,7 +118,7 @@ pub fn describe(found: &Comparison, changed: &Path, report: Option<&Path>) -> St
         Finding::Worse => "is worse",
         Finding::BreaksFloor => "breaks a floor",
     };
-    let mut lines = vec![format!("{} {finding}. {}", changed.display(), found.reason)];
+    let mut lines = vec![format!("{} {finding}. {}", changed.display(), one_line(&found.reason))];
     lines.extend(found.gains.iter().map(|gain| {
         let ends = gain.interval.filter(|_| gain.basis != Basis::Exact);
         let ends = ends.map_or(String::new(), |[low, high]| format!("{} to {}; ", signed(low), signed(high)));

@@ -4,8 +4,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::terminal::{BARS, note};
 use crate::experiment::Progress;
-use crate::journal::{Decision, Event, History, Outcome, TrialResult};
-use crate::report::duration;
+use crate::journal::{Decision, Dropped, Event, History, Outcome, TrialResult};
+use crate::report::{duration, one_line};
 use crate::spec::CandidateId;
 use crate::trial::{Assignment, Attempt};
 
@@ -32,7 +32,8 @@ impl TrialBar {
     fn trial_line(&self, what: &str, result: &TrialResult) {
         let count = format!("[{}/{}]", self.0.position(), self.0.length().unwrap_or(0));
         note(format!(
-            "{count} {what}: {} ({})",
+            "{count} {}: {} ({})",
+            one_line(what),
             outcome_text(result),
             duration(result.agent_seconds + result.verifier_seconds)
         ));
@@ -42,12 +43,12 @@ impl TrialBar {
 pub fn outcome_text(result: &TrialResult) -> String {
     let rewards: Vec<String> = result.rewards.iter().map(|(name, value)| format!("{name} {value:.3}")).collect();
     let reason = result.reason.as_deref().unwrap_or_default();
-    match result.outcome {
+    one_line(&match result.outcome {
         Outcome::Scored if rewards.is_empty() => "ran".to_owned(),
         Outcome::Scored => rewards.join(", "),
         Outcome::AgentFailed => rewards.into_iter().chain([reason.to_owned()]).collect::<Vec<_>>().join(", "),
         Outcome::HarnessFailed => format!("not scored: {reason}"),
-    }
+    })
 }
 
 impl Drop for TrialBar {
@@ -65,43 +66,43 @@ impl Progress for TrialBar {
         if resumed {
             self.0.reset_eta();
         }
-        let names = |names: &mut dyn Iterator<Item = CandidateId>| {
-            names.map(|name| name.to_string()).collect::<Vec<_>>().join(", ")
-        };
         match event {
             Event::TrialEnded(trial) => {
                 let what = format!("{} {} on {}", trial.key.candidate, trial.key.purpose, history.task_name(trial));
                 self.trial_line(&what, &trial.result);
             }
-            Event::Proposed(built) => note(match &built.dropped {
-                Some(dropped) => format!("{} is {}: {}", dropped.candidate, dropped.verdict, dropped.reason),
-                None => {
-                    let first_line = built.description.lines().next().unwrap_or_default();
-                    format!("{}, from {}: {first_line}", built.proposal.candidate, built.proposal.parent)
-                }
-            }),
-            Event::Decided(Decision::RoundOpened { round, parents, .. }) => {
-                note(format!("Round {round}, from {}", names(&mut parents.iter().copied())));
-            }
-            Event::Decided(Decision::RoundClosed { drops, .. }) => {
-                drops.iter().for_each(|dropped| {
-                    note(format!("{} is {}: {}", dropped.candidate, dropped.verdict, dropped.reason))
-                });
-            }
-            Event::Decided(Decision::ConfirmationOpened { why, finalists, .. }) if !finalists.is_empty() => {
-                note(format!(
-                    "The search is over: {why}. Confirming {}",
-                    names(&mut finalists.iter().map(|f| f.candidate))
-                ));
-            }
-            Event::Diagnosed(found) => {
-                found.causes.iter().for_each(|cause| note(format!("Root cause in {}: {}", found.parent, cause.title)));
-            }
-            Event::SentBack { failed, proposal } => {
-                note(format!("{failed} goes back for repair, as {}", proposal.candidate))
-            }
-            Event::Unmeasurable { candidate, reason } => note(format!("{candidate} is broken: {reason}")),
-            _ => {}
+            // These quote agents and proposers, whose words must not start a line.
+            _ => news(event).iter().for_each(|line| note(one_line(line))),
         }
     }
+}
+
+fn news(event: &Event) -> Vec<String> {
+    let fate = |dropped: &Dropped| format!("{} is {}: {}", dropped.candidate, dropped.verdict, dropped.reason);
+    match event {
+        Event::Proposed(built) => vec![built.dropped.as_ref().map(fate).unwrap_or_else(|| {
+            let first_line = built.description.lines().next().unwrap_or_default();
+            format!("{}, from {}: {first_line}", built.proposal.candidate, built.proposal.parent)
+        })],
+        Event::Decided(Decision::RoundOpened { round, parents, .. }) => {
+            vec![format!("Round {round}, from {}", listed(parents.iter().copied()))]
+        }
+        Event::Decided(Decision::RoundClosed { drops, .. }) => drops.iter().map(fate).collect(),
+        Event::Decided(Decision::ConfirmationOpened { why, finalists, .. }) if !finalists.is_empty() => {
+            let finalists = listed(finalists.iter().map(|finalist| finalist.candidate));
+            vec![format!("The search is over: {why}. Confirming {finalists}")]
+        }
+        Event::Diagnosed(found) => {
+            found.causes.iter().map(|cause| format!("Root cause in {}: {}", found.parent, cause.title)).collect()
+        }
+        Event::SentBack { failed, proposal } => {
+            vec![format!("{failed} goes back for repair, as {}", proposal.candidate)]
+        }
+        Event::Unmeasurable { candidate, reason } => vec![format!("{candidate} is broken: {reason}")],
+        _ => Vec::new(),
+    }
+}
+
+fn listed(names: impl Iterator<Item = CandidateId>) -> String {
+    names.map(|name| name.to_string()).collect::<Vec<_>>().join(", ")
 }

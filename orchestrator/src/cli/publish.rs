@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::terminal::short;
+use super::terminal::quoted;
 use crate::doctor::Subject;
 use crate::experiment::standings;
 use crate::journal::{Folder, History, Standings};
@@ -84,7 +84,7 @@ impl<'a> Publication<'a> {
         branches(&pushed).iter().for_each(|branch| show(format!("Pushed {branch}")));
         branches(&kept).iter().for_each(|branch| show(format!("Committed {branch}, and did not push it")));
         if !kept.is_empty() {
-            let bare = shlex::try_quote(&short(&bare).to_string_lossy())?.into_owned();
+            let bare = quoted(&bare)?;
             show(format!("Promote again with --push to publish. To look first: git fetch {bare} BRANCH"));
         }
         let pull_request = requested.map(|name| self.request(name)?.open(&self.subject.source_dir)).transpose()?;

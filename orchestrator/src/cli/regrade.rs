@@ -6,9 +6,10 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
 
 use super::prepare::{BenchArgs, absolute, optional_profile, with_bar};
-use super::terminal::{Exit, note, say, say_json, short};
+use super::terminal::{Exit, labelled, note, say, say_json, short};
 use crate::experiment::{Regraded, regrade, stored_trials};
 use crate::journal::write_json;
+use crate::report::one_line;
 use crate::spec::{Problems, read_tasks_below};
 use crate::trial::check_verifiers;
 
@@ -65,7 +66,7 @@ pub async fn run(args: Args) -> Result<Exit> {
 fn show(trials: &[Regraded]) {
     let mut pairs = BTreeMap::<(String, &str), Vec<(Option<f64>, f64)>>::new();
     for trial in trials {
-        trial.error.iter().for_each(|error| say(format!("{}: {error}", trial.trial.display())));
+        trial.error.iter().for_each(|error| say(labelled(&trial.trial.display().to_string(), error)));
         let group = trial
             .trial
             .parent()
@@ -84,6 +85,7 @@ fn show(trials: &[Regraded]) {
             .map_or("not given".to_owned(), |sum| format!("{:.3}", sum / count));
         let after = pairs.iter().map(|(_, after)| after).sum::<f64>() / count;
         let changed = pairs.iter().filter(|(before, after)| *before != Some(*after)).count();
-        say(format!("{group} {metric}: {before} -> {after:.3} ({changed} of {count} trials changed)"));
+        let name = one_line(&format!("{group} {metric}"));
+        say(format!("{name}: {before} -> {after:.3} ({changed} of {count} trials changed)"));
     }
 }

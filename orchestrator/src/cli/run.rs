@@ -8,10 +8,10 @@ use super::interrupt::Interrupt;
 use super::prepare::{absolute, default_output, notifier, provide, terms};
 use super::progress::TrialBar;
 use super::publish::Publication;
-use super::terminal::{Exit, confirm, note, say, say_json, short, show_problem};
+use super::terminal::{Exit, confirm, note, quoted, say, say_json, short, show_error, show_problem};
 use crate::candidate::sha256;
 use crate::experiment::{Experiment, Launch, claim, standings};
-use crate::journal::{self, Folder, History, Status};
+use crate::journal::{self, Folder, History, Standings, Status};
 use crate::report::{References, Summary, headline, write_reports};
 use crate::spec::{CandidateId, Overrides, Problem, Source};
 
@@ -66,7 +66,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (folder, history) = (&experiment.folder, &experiment.history);
     let standings = standings(history);
     let mut ending = format!("{}\nReport: {}", headline(history, &standings), short(&folder.report()).display());
-    let dir = shlex::try_quote(&short(&folder.0).to_string_lossy())?.into_owned();
+    let dir = quoted(&folder.0)?;
     ending += &format!("\nTo look closer: trueup view {dir}");
     ending.extend(standings.winner.map(|_| format!("\nTo apply the winner: trueup promote {dir}")));
     if standings.finished && experiment.profile.config.storage.pushes() {
@@ -183,28 +183,32 @@ pub async fn conduct(args: &ExperimentArgs, job: Job<'_>) -> Result<Result<(Expe
     };
     let mut experiment = Experiment::open(launch).await?;
     chosen.iter().for_each(|chosen| chosen.forget_calls(&payer));
-    let dir = short(&experiment.folder.0).display().to_string();
-    note(format!("Experiment folder: {dir}"));
+    note(format!("Experiment folder: {}", short(&experiment.folder.0).display()));
     let references = References::keep(&experiment.folder.0, tasks);
     let ran = experiment.run(&interrupt.drain, &interrupt.abandon, &mut TrialBar::new(0)).await;
     references.finish();
 
     let standings = standings(&experiment.history);
     let written = write_reports(&experiment.folder, &experiment.history, &standings);
-    let again = shlex::try_join(command.iter().map(String::as_str).chain(["-o", &dir]))?;
-    match &ran {
-        Ok(Status::Completed) => {}
-        Ok(Status::BudgetSpent) if standings.attempts_spent => {
-            note(format!("`n_attempts` stopped the race. To continue, raise it and run: {again}"))
-        }
-        Ok(Status::BudgetSpent) => note(format!("The budget is spent. To continue, raise it and run: {again}")),
-        Ok(_) => note(format!("Interrupted. To resume, run: {again}")),
-        Err(error) => {
-            note(format!("error: {error:#}"));
-            error.downcast_ref::<Problem>().iter().for_each(|problem| note(format!("  hint: {}", problem.hint)));
-            note(format!("No finished trial is lost. To resume, run: {again}"));
-        }
-    }
+    let again =
+        format!("{} -o {}", shlex::try_join(command.iter().map(String::as_str))?, quoted(&experiment.folder.0)?);
+    tell_how_to_go_on(&ran, &standings, &again);
     written?;
     Ok(Ok((experiment, ran.unwrap_or(Status::Failed))))
+}
+
+fn tell_how_to_go_on(ran: &Result<Status>, standings: &Standings, again: &str) {
+    let advice = match ran {
+        Ok(Status::Completed) => return,
+        Ok(Status::BudgetSpent) if standings.attempts_spent => {
+            "`n_attempts` stopped the race. To continue, raise it and run"
+        }
+        Ok(Status::BudgetSpent) => "The budget is spent. To continue, raise it and run",
+        Ok(_) => "Interrupted. To resume, run",
+        Err(error) => {
+            show_error(error);
+            "No finished trial is lost. To resume, run"
+        }
+    };
+    note(format!("{advice}: {again}"));
 }

@@ -2,10 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::terminal::{Exit, say, say_json};
+use super::terminal::{Exit, labelled, say, say_json};
 use crate::experiment::{is_running, standings};
 use crate::journal::{Folder, Status};
-use crate::report::{Summary, duration, headline};
+use crate::report::{Summary, duration, headline, one_line};
 
 /// Shows where an experiment stands, also while it runs
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<Exit> {
         Status::Failed => "failed",
     };
     say(format!("{}: {state}, after {}. {}.", history.setup.name, duration(summary.seconds), summary.trials));
-    summary.error.iter().for_each(|error| say(format!("error: {error}")));
+    summary.error.iter().for_each(|error| say(labelled("error", error)));
     say(headline(&history, &standings));
     for candidate in &summary.candidates {
         let means: Vec<_> = candidate
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<Exit> {
             .map(|(name, mean)| format!("{name} {:.3} (n = {})", mean.mean, mean.n))
             .collect();
         let detail = if means.is_empty() { candidate.reason.to_owned() } else { means.join(", ") };
-        say(format!("  {:10} {:12} {detail}", candidate.name, candidate.verdict));
+        say(format!("  {:10} {:12} {}", candidate.name, candidate.verdict, one_line(&detail)));
     }
     Ok(Exit::Done)
 }

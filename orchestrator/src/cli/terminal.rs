@@ -8,8 +8,8 @@ use anyhow::Result;
 use indicatif::MultiProgress;
 use serde::Serialize;
 
-use crate::report::plain;
-use crate::spec::Problem;
+use crate::report::{as_typed, plain, plain_json};
+use crate::spec::{Problem, Problems};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
@@ -39,17 +39,40 @@ pub fn note(text: impl AsRef<str>) {
 }
 
 pub fn say_json(value: &impl Serialize) -> Result<()> {
-    say(serde_json::to_string_pretty(value)?);
+    say(plain_json(&serde_json::to_string_pretty(value)?));
     Ok(())
+}
+
+/// A message may quote an agent. Its later lines are marked, so that none passes for one of trueup's own.
+pub fn labelled(label: &str, message: &str) -> String {
+    format!("{label}: {}", message.trim_end().replace('\n', "\n  | "))
 }
 
 pub fn problem_text(problem: &Problem) -> String {
     let problem = Problem { file: problem.file.as_deref().map(short), ..problem.clone() };
-    format!("{}: {problem}\n  hint: {}", if problem.is_error() { "error" } else { "warning" }, problem.hint)
+    let label = if problem.is_error() { "error" } else { "warning" };
+    format!("{}\n{}", labelled(label, &problem.to_string()), labelled("  hint", &problem.hint))
 }
 
 pub fn show_problem(problem: &Problem) {
     note(problem_text(problem));
+}
+
+/// Shows it with its hints, and gives the exit status that it calls for.
+pub fn show_error(error: &anyhow::Error) -> Exit {
+    if let Some(problems) = error.downcast_ref::<Problems>() {
+        problems.0.iter().for_each(show_problem);
+        return Exit::BadInput;
+    }
+    note(labelled("error", &format!("{error:#}")));
+    let Some(problem) = error.downcast_ref::<Problem>() else { return Exit::Failed };
+    note(labelled("  hint", &problem.hint));
+    Exit::BadInput
+}
+
+/// As one word of a command that the user may paste into a shell.
+pub fn quoted(path: &Path) -> Result<String> {
+    Ok(shlex::try_quote(&as_typed(path))?.into_owned())
 }
 
 /// From the working folder, if it lies below that.

@@ -35,8 +35,8 @@ impl NextStep {
     }
 }
 
-/// From the working folder, if it lies below that.
-fn as_typed(folder: &Path) -> String {
+/// As an argument of a command: from the working folder if it lies below that, and never like a flag.
+pub fn as_typed(folder: &Path) -> String {
     let (whole, here) = (std::path::absolute(folder).unwrap_or_default(), std::env::current_dir().unwrap_or_default());
     let path = whole.strip_prefix(here).unwrap_or(&whole).to_string_lossy();
     if path.is_empty() || path.starts_with('-') { format!("./{path}") } else { path.into_owned() }

@@ -8,18 +8,30 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
 const MOST_VALUE_CHARS: usize = 2000;
 
-/// Without the characters that steer a terminal or turn text around.
-pub fn plain(text: &str) -> String {
-    let steers = |letter: char| {
-        letter.is_control()
-            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
-    text.chars()
-        .map(|letter| if steers(letter) && !matches!(letter, '\n' | '\t') { '\u{fffd}' } else { letter })
-        .collect()
+/// Whether it steers a terminal or turns text around.
+fn steers(letter: char) -> bool {
+    (letter.is_control() && !matches!(letter, '\n' | '\t'))
+        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
-pub(super) fn one_line(text: &str) -> String {
+/// Without the characters that steer a terminal or turn text around.
+pub fn plain(text: &str) -> String {
+    text.replace(steers, "\u{fffd}")
+}
+
+/// As `plain`, but with those characters escaped, so that a program reads the same values.
+pub fn plain_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for letter in json.chars() {
+        match steers(letter) {
+            true => escaped += &format!("\\u{:04x}", u32::from(letter)),
+            false => escaped.push(letter),
+        }
+    }
+    escaped
+}
+
+pub fn one_line(text: &str) -> String {
     plain(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
@@ -159,6 +171,14 @@ mod tests {
             without_figures("agent-2 lifts iou=0.93 (+40%), 3x, in 7/8 trials of Sketch001."),
             "agent-2 lifts iou=… (+…%), …x, in … trials of Sketch001."
         );
+    }
+
+    #[test]
+    fn json_for_a_terminal_keeps_its_values() {
+        let value = serde_json::json!({"a\u{202e}": "\\\u{9b}\u{7f}\u{1b}\né"});
+        let printed = plain_json(&serde_json::to_string_pretty(&value).unwrap());
+        assert_eq!(printed, plain(&printed));
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&printed).unwrap(), value);
     }
 
     #[test]

@@ -60,6 +60,18 @@ fn hostile_text_stays_text_in_the_terminal_and_the_csv() {
 }
 
 #[test]
+fn an_agents_words_never_start_a_line_in_the_terminal() {
+    let lab = Lab::new();
+    lab.propose_each(&["echo SKILL=70 >> settings.env", r"echo x > $'x\nWinner: agent-9'"]);
+    for command in ["run --yes -o out", "status out", "audit out", "promote out agent-2"] {
+        let ran = lab.trueup(command);
+        let printed = ran.stdout + &ran.stderr;
+        assert!(!printed.lines().any(|line| line.starts_with("Winner: agent-9")), "{command}: {printed}");
+    }
+    lab.trueup("audit out").says("Winner: agent-9");
+}
+
+#[test]
 fn the_first_screen_says_what_to_do_next_and_the_summary_stands_alone() {
     let lab = Lab::new();
     lab.make_noisy();
