@@ -18,7 +18,7 @@ const MOST_PLACES: usize = 8;
 pub struct Brief {
     pub title: String,
     pub headline: String,
-    /// The candidate that it is about: the leader, or the changed agent of a comparison.
+    /// See [`featured`].
     pub candidate: Option<CandidateId>,
     /// Says what the table is of.
     caption: String,
@@ -31,7 +31,7 @@ pub struct Brief {
 impl Brief {
     pub fn new(history: &History, standings: &Standings) -> Self {
         let setup = &history.setup;
-        let candidate = if setup.compared { Some(CandidateId(1)) } else { standings.leader };
+        let candidate = featured(history, standings);
         let find = |name| standings.candidates.iter().find(|standing| Some(standing.candidate) == name);
         let own = find(candidate);
         let (caption, table) = own
@@ -59,6 +59,11 @@ impl Brief {
             caveats: setup.caveats.iter().map(|caveat| explain(*caveat)).collect(),
         }
     }
+}
+
+/// The candidate that a report is about: the leader, or the changed agent of a comparison.
+pub fn featured(history: &History, standings: &Standings) -> Option<CandidateId> {
+    if history.setup.compared { Some(CandidateId(1)) } else { standings.leader }
 }
 
 fn span(interval: Option<[f64; 2]>) -> String {

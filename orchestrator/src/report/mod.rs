@@ -16,7 +16,7 @@ mod spending;
 mod tasks;
 mod text;
 
-pub use brief::Brief;
+pub use brief::{Brief, featured};
 pub use changes::{diff_from_baseline, diff_from_parent};
 pub use csv::write_csv;
 pub use files::{Excerpt, inside, read_json};
@@ -26,5 +26,5 @@ pub use plot::plots;
 pub use result::{Summary, headline};
 pub use rows::TrialRow;
 pub use shape::{Pair, References, Shape, best_view, gallery};
-pub use tasks::TaskScores;
+pub use tasks::{TaskScores, mean_of};
 pub use text::{clipped, dollars, duration, one_line, plain, plain_json, signed, templates, without_figures};

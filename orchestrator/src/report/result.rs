@@ -12,6 +12,9 @@ use crate::journal::{
 };
 use crate::spec::{CandidateId, Role};
 
+/// Equal means may differ by this much, from the order of their sums.
+const ROUNDING: f64 = 1e-9;
+
 #[derive(Serialize)]
 pub struct Summary<'a> {
     format: u32,
@@ -101,10 +104,16 @@ impl<'a> Summary<'a> {
     }
 }
 
+/// The gain on the objective that the candidate leads by, which need not be the first.
+fn leading_gain(gains: &[Gain]) -> Option<&Gain> {
+    let mut objectives = gains.iter().filter(|gain| gain.margin.is_none());
+    objectives.clone().find(|gain| gain.gain > ROUNDING).or(objectives.next()).or(gains.first())
+}
+
 pub fn headline(history: &History, standings: &Standings) -> String {
     let standing = |name| standings.candidates.iter().find(|standing| Some(standing.candidate) == name);
     let figures = |name| {
-        let gain = standing(name)?.gains.first()?;
+        let gain = leading_gain(&standing(name)?.gains)?;
         let mean = |name| Some(number(standing(name)?.validation.get(&gain.metric)?.mean));
         let (own, baseline) = (mean(name)?, mean(Some(CandidateId::BASELINE))?);
         Some(format!(
@@ -135,4 +144,28 @@ pub fn headline(history: &History, standings: &Standings) -> String {
         };
     }
     line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::Basis;
+
+    #[test]
+    fn the_headline_quotes_the_objective_that_gained() {
+        let leading = |figures: [(f64, Option<f64>); 2]| {
+            let gains = figures.map(|(gain, margin)| Gain {
+                metric: String::new(),
+                gain,
+                interval: None,
+                margin,
+                basis: Basis::Race,
+                n: 9,
+            });
+            leading_gain(&gains).unwrap().gain
+        };
+        assert_eq!(leading([(0.01, Some(0.05)), (0.3, None)]), 0.3);
+        assert_eq!(leading([(0.0, None), (0.3, None)]), 0.3);
+        assert_eq!(leading([(-0.1, None), (0.3, Some(0.05))]), -0.1);
+    }
 }

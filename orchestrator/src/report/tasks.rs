@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::TrialRow;
-use crate::journal::{Outcome, Standings};
+use crate::journal::{Mean, Outcome, Standings};
 use crate::spec::{CandidateId, Direction, Metric, Split};
 
 const MOST_COLUMNS: usize = 7;
@@ -26,6 +26,13 @@ pub(super) fn value_of(row: &TrialRow, metric: &Metric) -> Option<f64> {
     let worst = metric.bounds()[usize::from(metric.direction == Direction::Minimize)];
     let fallback = Some(worst).filter(|worst| row.outcome == Outcome::AgentFailed && worst.is_finite());
     row.rewards.get(&metric.name).copied().or(fallback)
+}
+
+/// Over every trial that has a value, if any has.
+pub fn mean_of(rows: &[TrialRow], metric: &Metric) -> Option<Mean> {
+    let values: Vec<_> = rows.iter().filter_map(|row| value_of(row, metric)).collect();
+    let n = values.len() as u32;
+    (n > 0).then(|| Mean { mean: values.iter().sum::<f64>() / f64::from(n), n })
 }
 
 /// What to multiply a value by so that more is better.

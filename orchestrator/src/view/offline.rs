@@ -98,11 +98,11 @@ pub fn offline_page(snapshot: &Snapshot, insights: &[Insight]) -> Result<(String
     let found = findings(snapshot, insights);
     let cited = found.iter().flat_map(|finding| &finding.evidence).filter_map(|link| link.dir);
     let pointed_to: BTreeSet<_> = shapes.iter().map(|shape| shape.dir).chain(cited).collect();
-    let leader = snapshot.run.as_ref().and_then(|(_, standings)| Some(standings.leader?.to_string()));
+    let featured = snapshot.featured().map(|name| name.to_string());
     // The latest come first among equals: those are the test and the confirmation.
     let mut rows: Vec<_> = snapshot.rows.iter().rev().collect();
     rows.sort_by_key(|row| {
-        let is_compared = Some(&row.candidate) == leader.as_ref() || row.candidate == "agent-0";
+        let is_compared = Some(&row.candidate) == featured.as_ref() || row.candidate == "agent-0";
         (!pointed_to.contains(&row.dir[..]), !is_compared, row.outcome == Outcome::Scored)
     });
     let (end, mut held) = (answers.0.len() + ROOM_FOR_TRIALS, 0);

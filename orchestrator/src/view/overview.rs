@@ -6,9 +6,9 @@ use super::Snapshot;
 use super::evidence::findings;
 use crate::report::{
     Brief, Excerpt, NextStep, Shape, Summary, TaskScores, clipped, diff_from_baseline, diff_from_parent, gallery,
-    inside, plots, without_figures,
+    inside, mean_of, plots, without_figures,
 };
-use crate::spec::{CandidateId, Insight};
+use crate::spec::{CandidateId, Insight, Metric};
 
 const MOST_LOG_BYTES: u64 = 32 << 10;
 
@@ -37,13 +37,17 @@ impl Snapshot {
                 "candidates": candidates,
                 "plots": plots(history, standings),
             });
+        } else {
+            let mean = |metric: &Metric| Some((metric.name.clone(), mean_of(&self.rows, metric)?));
+            overview["means"] = json!(self.metrics().iter().filter_map(mean).collect::<Vec<_>>());
         }
         overview
     }
 
     pub(super) fn shapes(&self) -> Vec<Shape<'_>> {
-        let leader = self.run.as_ref().and_then(|(_, standings)| standings.leader);
-        self.metrics().first().map_or_else(Vec::new, |metric| gallery(&self.folder.0, &self.rows, metric, leader))
+        self.metrics()
+            .first()
+            .map_or_else(Vec::new, |metric| gallery(&self.folder.0, &self.rows, metric, self.featured()))
     }
 
     /// A run's trials only ever grow at the end, so a page asks for those that it lacks.

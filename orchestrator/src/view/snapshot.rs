@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use crate::experiment::standings;
 use crate::journal::{Folder, History, Standings};
-use crate::report::{TrialRow, inside};
-use crate::spec::{Metric, Problem};
+use crate::report::{TrialRow, featured, inside};
+use crate::spec::{CandidateId, Metric, Problem};
 
 pub struct Snapshot {
     pub folder: Folder,
@@ -30,9 +30,8 @@ impl Snapshot {
             return Err(Problem::new("is not an experiment folder, and holds no trial", hint).in_file(dir).into());
         }
         let places = rows.iter().enumerate().map(|(place, row)| (row.dir.clone(), place)).collect();
-        let run =
-            history.map(|history| (standings(&history), history)).map(|(standings, history)| (history, standings));
-        Ok(Self { folder, run, rows, version, places })
+        let standings = history.as_ref().map(standings);
+        Ok(Self { folder, run: history.zip(standings), rows, version, places })
     }
 
     pub(super) fn is_current(&self) -> bool {
@@ -46,6 +45,10 @@ impl Snapshot {
     /// The folder of a finished trial. No other folder's files are ever served.
     pub(super) fn trial_dir(&self, dir: &str) -> Option<PathBuf> {
         inside(&self.folder.0, &self.row(dir)?.dir)
+    }
+
+    pub(super) fn featured(&self) -> Option<CandidateId> {
+        self.run.as_ref().and_then(|(history, standings)| featured(history, standings))
     }
 
     /// Objectives, then floors. An `eval` has those of its first graded trial.

@@ -61,7 +61,7 @@ function shapes() {
 }
 
 async function overviewPage(query) {
-  if (!overview.run) return [el("h1", overview.title), evalMeans(await allTrials()), await trialList("", query), shapes()];
+  if (!overview.run) return [el("h1", overview.title), evalMeans(), await trialList("", query), shapes()];
   const all = candidates();
   const shown = query.all ? all : all.filter((one, place) => place < MOST_RANKED || one.verdict === "baseline");
   return [
@@ -77,12 +77,9 @@ async function overviewPage(query) {
   ];
 }
 
-function evalMeans(trials) {
-  const mean = ({ name }) => {
-    const values = trials.map((trial) => own(trial.rewards, name)).filter((value) => value != null);
-    return `${name} ${number(values.reduce((sum, value) => sum + value, 0) / values.length)} (n = ${values.length})`;
-  };
-  return overview.metrics.length > 0 && el("p", "Means: ", overview.metrics.map(mean).join(", "));
+function evalMeans() {
+  const text = ([name, { mean, n }]) => `${name} ${number(mean)} (n = ${n})`;
+  return overview.means.length > 0 && el("p", "Means: ", overview.means.map(text).join(", "));
 }
 
 async function candidatePage(query) {

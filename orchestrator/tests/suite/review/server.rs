@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use reqwest::Response;
 use serde_json::{Value, json};
 
-use super::hostile::{Served, first_trial};
+use super::hostile::{Served, cuboid, first_trial, make_cad};
 use crate::support::Lab;
 
 fn address(served: &Served, what: &str, query: &[(&str, &str)]) -> url::Url {
@@ -115,4 +115,31 @@ async fn an_insight_leads_to_the_trial_that_it_cites() {
     assert!(lab.path(&format!("out/{dir}/result.json")).exists());
     assert_eq!(ask(&Served::new(&lab, "other"), "overview", &[]).await["findings"], json!([]));
     lab.trueup("view agent").exits(2).says("holds no trial");
+}
+
+#[tokio::test]
+async fn an_evals_mean_counts_a_failure_with_no_score_as_the_worst() {
+    let lab = Lab::new();
+    lab.trueup("eval train --agent . -o out").exits(0);
+    let trial = ask(&Served::new(&lab, "out"), "trials", &[]).await["rows"][0]["dir"].as_str().unwrap().to_owned();
+    let file = format!("out/{trial}/result.json");
+    let mut record: Value = serde_json::from_str(&lab.read(&file)).unwrap();
+    record["trueup"]["outcome"] = json!("agent_failed");
+    record["trueup"]["rewards"] = json!({});
+    lab.write(&file, &record.to_string());
+    let overview = ask(&Served::new(&lab, "out"), "overview", &[]).await;
+    assert_eq!(overview["means"][0], json!(["reward", {"mean": 0.2, "n": 2}]));
+}
+
+#[tokio::test]
+async fn a_comparison_pictures_the_changed_agent_even_when_it_is_worse() {
+    let lab = Lab::new();
+    make_cad(&lab, &["validation/c", "validation/d", "validation/e"], &cuboid([0.0; 3], [5.0; 3]));
+    for file in ["run.sh", "settings.env", "model.obj"] {
+        lab.write(&format!("worse/{file}"), &lab.read(&format!("agent/{file}")));
+    }
+    lab.append("worse/settings.env", "SKILL=20\n");
+    lab.trueup("compare agent worse -o out --yes").exits(1);
+    let overview = ask(&Served::new(&lab, "out"), "overview", &[]).await;
+    assert!(overview["shapes"][0]["caption"].as_str().unwrap().starts_with("agent-1 on"), "{}", overview["shapes"]);
 }
