@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -42,8 +42,8 @@ pub fn run(args: Args) -> Result<Exit> {
     if args.html {
         let snapshot = Snapshot::read(&args.dir)?;
         let (page, held) = offline_page(&snapshot, &insights_of(args.profile.as_deref())?)?;
-        let file = args.file.unwrap_or_else(|| args.dir.join("report.html"));
-        write_whole(&file, page)?;
+        let file = args.file.clone().unwrap_or_else(|| args.dir.join("report.html"));
+        if args.file.is_some() { write_named(&file, &page) } else { write_whole(&file, page) }?;
         if held < snapshot.rows.len() {
             note(format!("It lists {} trials, and has room for the steps and logs of {held}.", snapshot.rows.len()));
         }
@@ -72,8 +72,16 @@ pub fn run(args: Args) -> Result<Exit> {
 
 fn deliver(file: Option<PathBuf>, text: &str) -> Result<Exit> {
     match file {
-        Some(file) => write_whole(&file, text)?,
+        Some(file) => write_named(&file, text)?,
         None => say(text.trim_end_matches('\n')),
     }
     Ok(Exit::Done)
+}
+
+/// A link, a pipe or a device that the user names, such as /dev/stdout, is written to and not replaced.
+fn write_named(file: &Path, text: &str) -> Result<()> {
+    match file.symlink_metadata() {
+        Ok(found) if !found.is_file() => Ok(fs_err::write(file, text)?),
+        _ => write_whole(file, text),
+    }
 }

@@ -104,6 +104,17 @@ fn the_first_screen_says_what_to_do_next_and_the_summary_stands_alone() {
         .says("| care (floor) | 0.800 | 0.100 | -0.700 |");
 }
 
+#[test]
+fn a_link_that_is_named_as_the_output_is_written_through() {
+    let lab = Lab::new();
+    lab.trueup("eval train/a --agent . -o out").exits(0);
+    std::os::unix::fs::symlink("target", lab.path("link")).unwrap();
+    for (form, start) in [("csv", "candidate,task"), ("html", "<!doctype html>")] {
+        lab.trueup(&format!("report out --{form} link")).exits(0);
+        assert!(lab.path("link").is_symlink() && lab.read("target").starts_with(start), "{form}");
+    }
+}
+
 fn pictures(lab: &Lab, dir: &str) -> Vec<PathBuf> {
     let files = lab.path(&format!("{dir}/figures")).read_dir().unwrap().map(|entry| entry.unwrap().path());
     files.filter(|file| file.extension().unwrap() == "png").collect()
