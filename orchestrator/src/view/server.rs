@@ -1,8 +1,9 @@
-//! Serves the page on loopback, and reads the folder again whenever it has grown.
+//! Serves the page on loopback, and reads the folder again as it grows.
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use anyhow::Result;
 use axum::body::Body;
@@ -29,6 +30,8 @@ use crate::spec::{Insight, Problem};
 /// For everything but the page itself: even opened in a tab of its own, it can run and load nothing.
 const INERT: &str =
     "default-src 'none'; media-src 'self'; img-src 'self'; sandbox allow-same-origin; frame-ancestors 'none'";
+/// How many times as long as a reading took the next must wait, so that a long journal takes little from its run.
+const REST: u32 = 9;
 
 pub struct Viewer {
     listener: TcpListener,
@@ -39,6 +42,8 @@ pub struct Viewer {
 
 struct Shared {
     snapshot: Mutex<Arc<Snapshot>>,
+    /// Held during a reading. Requests for trials and files do not wait for it.
+    next_reading: Mutex<Instant>,
     insights: Vec<Insight>,
 }
 
@@ -58,7 +63,7 @@ impl Viewer {
         let refused =
             |error| Problem::new(format!("cannot listen on port {port}: {error}"), "give another --port, or none");
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
-        let shared = Arc::new(Shared { snapshot: Mutex::new(Arc::new(snapshot)), insights });
+        let shared = Arc::new(Shared::new(snapshot, insights));
         Ok(Self { listener, secret: uuid::Uuid::new_v4().simple().to_string(), shared })
     }
 
@@ -99,16 +104,24 @@ async fn guard(request: Request, next: Next) -> Response {
 }
 
 impl Shared {
+    fn new(snapshot: Snapshot, insights: Vec<Insight>) -> Self {
+        Self { snapshot: Mutex::new(Arc::new(snapshot)), next_reading: Mutex::new(Instant::now()), insights }
+    }
+
     fn latest(&self) -> Arc<Snapshot> {
         self.snapshot.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     fn refreshed(&self) -> Result<Arc<Snapshot>> {
-        let mut snapshot = self.snapshot.lock().unwrap_or_else(PoisonError::into_inner);
-        if !snapshot.is_current() {
-            *snapshot = Arc::new(Snapshot::read(&snapshot.folder.0)?);
+        let mut next_reading = self.next_reading.lock().unwrap_or_else(PoisonError::into_inner);
+        let (old, began) = (self.latest(), Instant::now());
+        if began < *next_reading || old.is_current() {
+            return Ok(old);
         }
-        Ok(snapshot.clone())
+        let new = Arc::new(Snapshot::read(&old.folder.0)?);
+        *self.snapshot.lock().unwrap_or_else(PoisonError::into_inner) = new.clone();
+        *next_reading = Instant::now() + began.elapsed() * REST;
+        Ok(new)
     }
 
     fn answer(&self, what: &str, Asked { of, path, number }: &Asked) -> Result<Option<Response>> {
@@ -158,4 +171,25 @@ async fn file(State(shared): State<Arc<Shared>>, Query(asked): Query<Asked>, req
     };
     response.headers_mut().insert(CONTENT_TYPE, kind);
     response.map(Body::new)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_journal_that_grows_is_read_again_only_after_a_rest() {
+        let journal = include_str!("../../tests/fixtures/format-1/out/journal.jsonl");
+        let dir = tempfile::tempdir().unwrap();
+        let write = |text: &str| std::fs::write(dir.path().join("journal.jsonl"), text).unwrap();
+        write(journal.split_inclusive('\n').next().unwrap());
+        let shared = Shared::new(Snapshot::read(dir.path()).unwrap(), Vec::new());
+        write(journal);
+        for (rest, has_trials) in [(Duration::from_secs(3600), false), (Duration::ZERO, true)] {
+            *shared.next_reading.lock().unwrap() = Instant::now() + rest;
+            assert_eq!(!shared.refreshed().unwrap().rows.is_empty(), has_trials);
+        }
+    }
 }
