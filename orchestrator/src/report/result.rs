@@ -5,15 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::spending::{PerTrial, RoleUsage, per_trial, usage_by_role};
+use super::tasks::VISIBLE;
 use super::text::{number, signed};
 use crate::journal::{
     Aim, Caveat, Diagnosis, FORMAT, Gain, History, Mean, Standings, Status, StopReason, TestResult, TrialCounts, Usage,
     Verdict,
 };
 use crate::spec::{CandidateId, Role};
-
-/// Equal means may differ by this much, from the order of their sums.
-const ROUNDING: f64 = 1e-9;
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -107,7 +105,7 @@ impl<'a> Summary<'a> {
 /// The gain on the objective that the candidate leads by, which need not be the first.
 fn leading_gain(gains: &[Gain]) -> Option<&Gain> {
     let mut objectives = gains.iter().filter(|gain| gain.margin.is_none());
-    objectives.clone().find(|gain| gain.gain > ROUNDING).or(objectives.next()).or(gains.first())
+    objectives.clone().find(|gain| gain.gain >= VISIBLE).or(objectives.next()).or(gains.first())
 }
 
 pub fn headline(history: &History, standings: &Standings) -> String {

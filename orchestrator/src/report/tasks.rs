@@ -11,7 +11,7 @@ use crate::spec::{CandidateId, Direction, Metric, Split};
 const MOST_COLUMNS: usize = 7;
 const MOST_ROWS: usize = 30;
 /// The least difference that three decimals show.
-const VISIBLE: f64 = 0.0005;
+pub(super) const VISIBLE: f64 = 0.0005;
 
 #[derive(Serialize)]
 pub struct TaskScores<'a> {
