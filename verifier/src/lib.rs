@@ -6,3 +6,4 @@ pub mod mesh;
 pub mod model;
 pub mod rubric;
 pub mod saved;
+mod words;

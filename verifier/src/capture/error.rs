@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::mesh::MeshError;
+
 /// A measurement, or why the model does not allow it. That failure is the model's, and is scored.
 pub type Measured<T> = Result<T, String>;
 
@@ -24,6 +26,12 @@ pub enum Error {
     Interrupted(&'static str),
     #[error("{}: {why}", path.display())]
     File { path: PathBuf, why: String },
+}
+
+impl From<MeshError> for Error {
+    fn from(error: MeshError) -> Self {
+        Self::file(&error.path, error.problem)
+    }
 }
 
 impl Error {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::process::Process;
 use super::{Answer, Error, Measured, Model, Query, Response, Tessellation};
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, vector};
 
 /// The largest model, once unpacked.
 const MOST_BYTES: u64 = 512 << 20;
@@ -178,7 +178,7 @@ fn screen(path: &Path) -> Measured<Format> {
 fn read_moved(path: &Path, offset: [f64; 3]) -> Measured<Mesh> {
     let mut mesh = Mesh::read(path).map_err(|error| format!("its surface cannot be meshed: {}", error.problem))?;
     for vertex in &mut mesh.vertices {
-        *vertex = std::array::from_fn(|axis| vertex[axis] + offset[axis]);
+        *vertex = vector::add(*vertex, offset);
     }
     Ok(mesh)
 }

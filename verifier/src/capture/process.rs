@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use super::confine::{self, Closed, Limits};
 use super::{Error, Measured};
+use crate::words::last_line;
 
 macro_rules! scripts {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("freecad_pass/", $name)))),*] };
@@ -94,7 +95,7 @@ impl Process {
         let mut process = Self { child, lines, version: String::new(), is_sound: true, _closed: closed };
         process.version = std::iter::from_fn(|| process.lines.recv_timeout(START_LIMIT).ok())
             .find_map(|line| line.strip_prefix(READY).map(str::to_owned))
-            .ok_or_else(|| Error::Start { program, why: last_line(&scratch.join(LOG)) })?;
+            .ok_or_else(|| Error::Start { program, why: last_words(&scratch.join(LOG)) })?;
         Ok(process)
     }
 
@@ -156,7 +157,6 @@ fn prepare(scratch: &Path) -> std::io::Result<fs::File> {
     fs::File::create(scratch.join(LOG))
 }
 
-fn last_line(log: &Path) -> String {
-    let text = fs::read_to_string(log).unwrap_or_default();
-    text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it printed nothing").to_owned()
+fn last_words(log: &Path) -> String {
+    last_line(&fs::read(log).unwrap_or_default()).unwrap_or_else(|| "it printed nothing".to_owned())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Bulk;
-use crate::mesh::Bounds;
+use crate::mesh::{Bounds, vector};
 
 pub type Point = [f64; 3];
 
@@ -97,13 +97,10 @@ impl Hole {
 
     /// The distance from `point` to the stretch of the axis between the ends.
     pub fn offset_from(&self, point: Point) -> f64 {
-        let [start, end] = self.ends;
-        let along: f64 = (0..3).map(|i| (point[i] - start[i]) * (end[i] - start[i])).sum();
-        let share = (along / self.depth().powi(2)).clamp(0.0, 1.0);
-        distance(point, std::array::from_fn(|i| start[i] + share * (end[i] - start[i])))
+        distance(point, vector::nearest_on_segment(point, self.ends[0], self.ends[1]))
     }
 }
 
 fn distance(a: Point, b: Point) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+    vector::length(vector::sub(a, b))
 }

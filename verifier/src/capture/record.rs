@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Measured, Point, Query};
+use crate::mesh::vector;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Model {
@@ -125,7 +126,7 @@ pub struct Bulk {
 
 impl Bulk {
     pub fn size(&self) -> Point {
-        std::array::from_fn(|axis| self.max[axis] - self.min[axis])
+        vector::sub(self.max, self.min)
     }
 }
 

@@ -34,7 +34,7 @@ impl Capture {
     pub fn save(&self, folder: &Path) -> Result<(), Error> {
         fs::create_dir_all(folder).map_err(Error::io(folder))?;
         if let Some(mesh) = &self.mesh {
-            mesh.write(&folder.join(SURFACE)).map_err(|error| Error::file(&error.path, error.problem))?;
+            mesh.write(&folder.join(SURFACE))?;
         }
         let path = folder.join(RECORD);
         let text = serde_json::to_vec(&Versioned { format: FORMAT, capture: self });
@@ -44,7 +44,8 @@ impl Capture {
     /// `path` is a capture.json or its folder.
     pub fn load(path: &Path) -> Result<Self, Error> {
         let path = if path.is_dir() { path.join(RECORD) } else { path.to_owned() };
-        let unreadable = |error| Error::file(&path, format!("this is no capture ({error})"));
+        let unreadable =
+            |error| Error::file(&path, format!("this is no capture ({error}); give a {RECORD} or its folder"));
         let bytes = fs::read(&path).map_err(Error::io(&path))?;
         let stored: Versioned<serde_json::Value> = serde_json::from_slice(&bytes).map_err(unreadable)?;
         if stored.format != FORMAT {
@@ -52,8 +53,7 @@ impl Capture {
         }
         let mut capture: Self = serde_json::from_value(stored.capture).map_err(unreadable)?;
         if matches!(&capture.model, Ok(Model { tessellation: Some(Ok(_)), .. })) {
-            let mesh = Mesh::read(&path.with_file_name(SURFACE));
-            capture.mesh = Some(mesh.map_err(|error| Error::file(&error.path, error.problem))?);
+            capture.mesh = Some(Mesh::read(&path.with_file_name(SURFACE))?);
         }
         Ok(capture)
     }

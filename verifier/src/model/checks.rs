@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::fidelity::{Fidelity, describe_piece};
 use super::history::{History, Source};
 use super::leverage::{DRIVES, Leverage, MAIN_REACH, MOVES, describe};
-use super::words::{listed, percent};
 use crate::capture::{Measured, Model, Part};
+use crate::words::{listed, percent};
 
 pub const DEFAULT_MIN_IOU: f64 = 0.9;
 /// The largest missing or surplus piece, as a share of the reference's volume.

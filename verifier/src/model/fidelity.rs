@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::words::percent;
 use crate::capture::{Capture, Error, Measured};
 use crate::iou::{self, IouError, Piece, Side};
 use crate::mesh::Mesh;
+use crate::words::percent;
 
 /// Volumes are shares of the mesh's volume.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +22,7 @@ pub struct Fidelity {
 impl Fidelity {
     /// A fault of the mesh at `path` is the grader's; one of the captured surface is the model's.
     pub fn of(capture: &Capture, path: &Path) -> Result<Measured<Self>, Error> {
-        let reference = Mesh::read(path).map_err(|error| Error::file(path, error.problem))?;
+        let reference = Mesh::read(path)?;
         let candidate = match (capture.model.as_ref().map(|model| &model.tessellation), &capture.mesh) {
             (Err(why) | Ok(Some(Err(why))), _) => return Ok(Err(why.clone())),
             (_, Some(mesh)) => mesh,

@@ -1,7 +1,7 @@
 //! What the probes show: which named dimensions really control the part.
 
-use super::words::{listed, percent};
 use crate::capture::{Bulk, Measured, Model, Probe, Response};
+use crate::words::{listed, percent};
 
 /// A dimension set back must bring volume and size to within this share of what they were.
 const RESTORED: f64 = 0.001;

@@ -6,7 +6,6 @@ mod fidelity;
 mod history;
 mod leverage;
 mod parametric;
-mod words;
 
 pub use checks::{DEFAULT_MIN_IOU, ModelCheck, Standard, Verdict};
 pub use examine::{Plan, examine};
@@ -14,4 +13,3 @@ pub use fidelity::Fidelity;
 pub(crate) use fidelity::describe_piece;
 pub use leverage::dimension_drives;
 pub use parametric::{Editability, Parametric};
-pub(crate) use words::listed;

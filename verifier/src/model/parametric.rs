@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{History, Source};
 use super::leverage::{DRIVES, Leverage};
-use super::words::{listed, percent};
 use crate::capture::{Model, Part};
+use crate::words::{listed, percent};
 
 /// Named dimensions that reshape this share of the surface earn full credit: some faces rest on datums.
 const FULL_COVERAGE: f64 = 0.7;

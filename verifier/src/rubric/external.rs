@@ -11,6 +11,7 @@ use super::reading::Reading;
 use super::{CheckResult, Error, Folders, Report, RowResult, TaskSettings};
 use crate::capture::Measured;
 use crate::model::Parametric;
+use crate::words::last_line;
 
 /// Stands for the tests folder in a command's arguments.
 const TESTS: &str = "{tests}";
@@ -21,8 +22,9 @@ fn run(words: &[impl AsRef<OsStr>], folders: &Folders) -> std::io::Result<Output
     command.stdin(Stdio::null()).output()
 }
 
-fn last_line(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default().to_owned()
+/// The last lines of standard output and of standard error.
+fn last_lines(output: &Output) -> [String; 2] {
+    [&output.stdout, &output.stderr].map(|bytes| last_line(bytes).unwrap_or_default())
 }
 
 /// Exit status 0 passes and 1 fails. Anything else means that the command itself is broken.
@@ -32,7 +34,7 @@ pub(super) fn run_check(words: &[String], gives_number: bool, folders: &Folders)
     let tests = absolute(&folders.tests).map_err(|error| Error::file(&folders.tests, error))?;
     let words: Vec<_> = words.iter().map(|word| word.replace(TESTS, &tests.to_string_lossy())).collect();
     let output = run(&words, folders).map_err(|error| broken(format!("did not start: {error}")))?;
-    let (said, complained) = (last_line(&output.stdout), last_line(&output.stderr));
+    let [said, complained] = last_lines(&output);
     match output.status.code() {
         Some(0) if gives_number => match said.parse::<f64>() {
             Ok(value) if value.is_finite() => Ok(Ok(Reading::number(value, format!("printed by `{command}`")))),
@@ -65,10 +67,11 @@ pub(super) fn run_entrypoint(script: &Path, settings: &TaskSettings, folders: &F
         "bash"
     };
     let output = run(&[Path::new(interpreter), &path], folders).map_err(|e| broken(format!("did not start: {e}")))?;
+    let [said, complained] = last_lines(&output);
     if !output.status.success() {
-        return Err(broken(format!("ended with {}: {}", output.status, last_line(&output.stderr))));
+        return Err(broken(format!("ended with {}: {complained}", output.status)));
     }
-    let mut graded: Graded = serde_json::from_str(&last_line(&output.stdout))
+    let mut graded: Graded = serde_json::from_str(&said)
         .map_err(|error| broken(format!("must print {{\"rows\": {{NAME: SCORE}}}} as its last line ({error})")))?;
     if !graded.rows.keys().eq(settings.weights.keys()) {
         return Err(broken(format!(

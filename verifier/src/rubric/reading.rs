@@ -3,7 +3,8 @@
 use super::{Check, CheckResult, Error, Folders, Measure, Side, external};
 use crate::capture::{Answer, Capture, Hole, Measured, Model, Part, Point};
 use crate::iou::Piece;
-use crate::model::{DEFAULT_MIN_IOU, Fidelity, Standard, describe_piece, dimension_drives, listed};
+use crate::model::{DEFAULT_MIN_IOU, Fidelity, Standard, describe_piece, dimension_drives};
+use crate::words::{listed, percent};
 
 pub(super) struct Evidence<'a> {
     pub folders: &'a Folders,
@@ -71,8 +72,8 @@ impl Evidence<'_> {
     fn of_model(&self, measure: &Measure, model: &Model) -> Option<Measured<Reading>> {
         Some(match measure {
             Measure::Iou {} => self.fidelity?.clone().map(|Fidelity { iou, missing, surplus, .. }| {
-                let (missing, surplus) = (missing * 100.0, surplus * 100.0);
-                Reading::number(iou, format!("{missing:.1}% of the mesh's volume is missing, {surplus:.1}% is surplus"))
+                let (missing, surplus) = (percent(missing), percent(surplus));
+                Reading::number(iou, format!("{missing} of the mesh's volume is missing, {surplus} is surplus"))
             }),
             Measure::MissingPiece {} => self.fidelity?.clone().map(|f| of_piece(f.missing_piece, "missing")),
             Measure::SurplusPiece {} => self.fidelity?.clone().map(|f| of_piece(f.surplus_piece, "surplus")),

@@ -43,11 +43,6 @@ pub struct Finding {
 }
 
 impl FileCheck {
-    /// The file that is read, relative to the root.
-    pub fn file(&self) -> &Path {
-        &self.file
-    }
-
     /// A file that is missing, broken or past a limit fails: it is the agent's work.
     pub fn evaluate(&self, root: &Path) -> Finding {
         let answer = self.answer(root);

@@ -25,11 +25,5 @@ pub(super) fn shown(value: &Value) -> String {
 }
 
 pub(super) fn listed(items: impl IntoIterator<Item = String>) -> String {
-    let mut items = items.into_iter();
-    let first: Vec<String> = items.by_ref().take(MAX_LISTED).collect();
-    match (first.is_empty(), items.count()) {
-        (true, _) => "none".to_owned(),
-        (false, 0) => first.join(", "),
-        (false, more) => format!("{} and {more} more", first.join(", ")),
-    }
+    crate::words::listed_up_to(MAX_LISTED, items)
 }
