@@ -71,6 +71,11 @@ impl TryFrom<toml::Table> for Check {
     fn try_from(mut table: toml::Table) -> Result<Self, String> {
         let name = table.get("measure").and_then(toml::Value::as_str).ok_or("a check needs a `measure`")?.to_owned();
         let ramp = Ramp::take_from(&mut table)?;
+        // An infinite end leaves a range open, and file checks test their own numbers.
+        let unusable = table.iter().find(|(key, value)| name != "file" && holds_unusable(value, *key == "diameter"));
+        if let Some((key, _)) = unusable {
+            return Err(format!("`{key}` must hold finite numbers"));
+        }
         let with = take(&mut table, "with")?.unwrap_or_default();
         let measure: Measure = table.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
         measure.validate()?;
@@ -83,6 +88,16 @@ impl TryFrom<toml::Table> for Check {
             }
             _ => Ok(check),
         }
+    }
+}
+
+/// JSON, in which FreeCAD is asked, has no infinity; and nothing is above or below `nan`.
+fn holds_unusable(value: &toml::Value, may_be_infinite: bool) -> bool {
+    match value {
+        toml::Value::Float(number) => number.is_nan() || (number.is_infinite() && !may_be_infinite),
+        toml::Value::Array(members) => members.iter().any(|member| holds_unusable(member, may_be_infinite)),
+        toml::Value::Table(members) => members.values().any(|member| holds_unusable(member, may_be_infinite)),
+        _ => false,
     }
 }
 

@@ -79,7 +79,8 @@ pub(super) fn run_entrypoint(script: &Path, settings: &TaskSettings, folders: &F
             settings.weights.keys()
         )));
     }
-    if let Some(score) = graded.rows.values().chain(&graded.parametric).find(|score| !(0.0..=1.0).contains(*score)) {
+    let scores = graded.rows.values().chain(&graded.parametric).chain(&graded.eval_iou);
+    if let Some(score) = scores.copied().find(|score| !(0.0..=1.0).contains(score)) {
         return Err(broken(format!("gave the score {score}; scores run from 0 to 1")));
     }
     let rows = graded.rows.into_iter().map(|(name, score)| {

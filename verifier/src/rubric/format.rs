@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::error::read_toml;
 use super::{Check, Error, JudgeQuestion, Measure, PARAMETRIC};
 use crate::capture::Format;
+use crate::saved::stays_within;
 
 /// Paths are relative to the work folder.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
@@ -92,6 +93,9 @@ impl Rubric {
         if self.mesh.iter().chain(&self.before).any(|input| *input == self.deliverable) {
             return Err("the deliverable would overwrite an input; give it another name".into());
         }
+        if self.mesh.is_some() && Format::of(&self.deliverable).is_none() {
+            return Err("`mesh` needs a deliverable that is an FCStd or STEP file".into());
+        }
         if self.rows.iter().all(Row::is_guard) {
             return Err("add a row that is no guard: a guard earns credit only beside a requested change".into());
         }
@@ -107,6 +111,9 @@ impl Rubric {
     fn validate_row(&self, row: &Row) -> Result<(), String> {
         if row.checks.is_empty() {
             return Err("it has no check; add a [[row.check]]".into());
+        }
+        if let Some(file) = row.judge.iter().flat_map(|judge| &judge.files).find(|file| !stays_within(file)) {
+            return Err(format!("the judge cannot read `{}`; give a path within the work folder", file.display()));
         }
         for Check { name, measure, .. } in &row.checks {
             if measure.needs_mesh() && self.mesh.is_none() {

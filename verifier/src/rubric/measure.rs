@@ -1,8 +1,11 @@
 //! The measures that a check can name. docs/rubrics.md describes each.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 
 use crate::capture::{LoadCase, Point, Question, Region};
+use crate::mesh::Bounds;
 use crate::model::ModelCheck;
 use crate::saved::FileCheck;
 
@@ -152,6 +155,12 @@ impl Measure {
             Self::Model { check, min_iou: Some(_), .. } if *check != ModelCheck::MeshFidelity => {
                 Err("only `mesh-fidelity` takes `min_iou`")
             }
+            Self::Model { min_iou: Some(line), .. } if !(0.0..=1.0).contains(line) => {
+                Err("`min_iou` must be from 0 to 1")
+            }
+            Self::HoleCount { diameter: Some([low, high]), .. } if low > high => {
+                Err("`diameter` is [low, high]; put the smaller first")
+            }
             Self::Mass { density, .. } if *density <= 0.0 => Err("`density` must be above 0, in g/cm³"),
             Self::HoleDiameter { at, .. } | Self::HoleDepth { at, .. } | Self::HoleOffset { at, .. }
                 if at.is_empty() =>
@@ -159,6 +168,8 @@ impl Measure {
                 Err("`at` needs at least one point")
             }
             Self::Overlap { parts } if parts.len() == 1 => Err("name two or more `parts`, or none for all"),
+            Self::Overlap { parts } if has_repeats(parts) => Err("name each of the `parts` once"),
+            Self::Clearance { parts } if has_repeats(parts) => Err("name two different `parts`"),
             Self::Unchanged { except, .. } if !except.iter().all(Region::has_volume) => {
                 Err("each region of `except` must have a volume")
             }
@@ -166,10 +177,21 @@ impl Measure {
                 Err("`youngs_modulus` and `element_size` must be above 0, `poisson_ratio` from 0 to under 0.5, \
                  and `force` not zero")
             }
+            Self::Deflection { case, .. } if is_reversed(&case.fixed) || is_reversed(&case.loaded) => {
+                Err("in `fixed` and `loaded`, no coordinate of `min` may be above that of `max`")
+            }
             Self::Command { run } if run.is_empty() => Err("`run` needs a program"),
             _ => Ok(()),
         }
     }
+}
+
+fn has_repeats(parts: &[String]) -> bool {
+    parts.iter().collect::<BTreeSet<_>>().len() < parts.len()
+}
+
+fn is_reversed(bounds: &Bounds) -> bool {
+    bounds.size().iter().any(|&side| side < 0.0)
 }
 
 fn is_solvable(case: &LoadCase) -> bool {

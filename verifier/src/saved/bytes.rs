@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io::{Cursor, ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use zip::ZipArchive;
 
@@ -13,8 +13,13 @@ const MAX_FILE: usize = 64 << 20;
 pub(super) const MAX_CONTENT: usize = 16 << 20;
 const MAX_ENTRIES: usize = 50_000;
 
+/// Whether the path, links aside, names something below the folder that it is joined to.
+pub(crate) fn stays_within(file: &Path) -> bool {
+    file.file_name().is_some() && file.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
 /// The file's real path, or `None` if nothing has that name.
-pub(super) fn locate(root: &Path, file: &Path) -> Result<Option<PathBuf>, String> {
+pub(crate) fn locate(root: &Path, file: &Path) -> Result<Option<PathBuf>, String> {
     let path = root.join(file);
     if path
         .symlink_metadata()

@@ -1,10 +1,11 @@
 //! A check as a task's author writes it. Mistakes are caught here, so that they never count against an agent.
 
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::bytes::stays_within;
 use super::check::{FileCheck, Question};
 use super::expectation::{Expectation, Range};
 use super::fcstd::ObjectFilter;
@@ -41,8 +42,7 @@ impl TryFrom<Declaration> for FileCheck {
     type Error = String;
 
     fn try_from(mut declared: Declaration) -> Result<Self, String> {
-        let is_inside = declared.file.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        if !is_inside || declared.file.file_name().is_none() {
+        if !stays_within(&declared.file) {
             return Err(format!("`file` is {:?}; give a path within the working folder, without ..", declared.file));
         }
         let question = declared.take_question()?;

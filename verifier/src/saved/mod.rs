@@ -10,4 +10,5 @@ mod view;
 mod words;
 mod xml;
 
+pub(crate) use bytes::{locate, stays_within};
 pub use check::{FileCheck, Finding};

@@ -77,6 +77,7 @@ fn an_entrypoint_replaces_the_rubric() {
     assert_eq!(graded(r#"{"rows": {"a": 1, "b": 0.5}, "parametric": 0.5}"#), Ok(3.0));
     assert!(graded(r#"{"rows": {"a": 1}}"#).unwrap_err().contains("exactly the rows"));
     assert!(graded(r#"{"rows": {"a": 1, "b": 2}}"#).unwrap_err().contains("from 0 to 1"));
+    assert!(graded(r#"{"rows": {"a": 1, "b": 1}, "eval_iou": 97}"#).unwrap_err().contains("from 0 to 1"));
     assert!(graded("done").unwrap_err().contains("last line"));
 }
 
@@ -84,6 +85,8 @@ fn an_entrypoint_replaces_the_rubric() {
 fn mistakes_in_a_rubric_are_named() {
     let model = "deliverable = 'model.FCStd'";
     let ramp = |check: &str| format!("{check}, pass = 0, fail = 1, note = 'any'");
+    let reversed_case = "measure = 'deflection', case = { youngs_modulus = 1, poisson_ratio = 0, force = [0, 0, 1], \
+        fixed = { min = [0, 9, 0], max = [0, 0, 9] }, loaded = { min = [9, 0, 0], max = [9, 9, 9] }, element_size = 1 }";
     let cases = [
         (model, ramp("measure = 'volum'"), "unknown variant `volum`"),
         (model, ramp("measure = 'volume', prat = 'Body'"), "unknown field `prat`"),
@@ -96,7 +99,15 @@ fn mistakes_in_a_rubric_are_named() {
         (model, "measure = 'model', check = 'compact-model'".into(), "needs `max_faces`"),
         (model, ramp("measure = 'iou'"), "needs the top-level key `mesh`"),
         (model, ramp("measure = 'unchanged'"), "a row that is no guard"),
+        (model, "measure = 'model', check = 'mesh-fidelity', min_iou = 90".into(), "from 0 to 1"),
+        (model, ramp("measure = 'mass', density = nan"), "`density` must hold finite numbers"),
+        (model, ramp("measure = 'volume', with = { Width = inf }"), "`with` must hold finite numbers"),
+        (model, ramp("measure = 'hole_count', diameter = [8, 6]"), "the smaller first"),
+        (model, ramp("measure = 'overlap', parts = ['A', 'B', 'A']"), "`parts` once"),
+        (model, ramp("measure = 'clearance', parts = ['A', 'A']"), "two different"),
+        (model, ramp(reversed_case), "no coordinate of `min`"),
         (TEXT, ramp("measure = 'volume'"), "FCStd or STEP"),
+        ("deliverable = 'a.stl'\nmesh = 'b.stl'", "measure = 'command', run = ['true']".into(), "FCStd or STEP"),
         ("deliverable = 'a.FCStd'\nmesh = '../solution/a.stl'", ramp("measure = 'iou'"), "within the work folder"),
         ("deliverable = 'a.FCStd'\nbefore = 'a.FCStd'", ramp("measure = 'volume'"), "overwrite an input"),
     ];
@@ -104,6 +115,16 @@ fn mistakes_in_a_rubric_are_named() {
         let error = Task::of_checks(head, &[&check]).grade().unwrap_err().to_string();
         assert!(error.contains("rubric.toml") && error.contains(message), "{check}: {error}");
     }
+}
+
+#[test]
+fn a_file_that_the_judge_could_never_read_is_a_mistake_in_the_rubric() {
+    let task = Task::new(&format!(
+        "{TEXT}\n[[row]]\nname = 'notes'\njudge = {{ question = 'Clear?', files = ['../notes.md'] }}\n\
+         check = [{{ measure = 'command', run = ['true'] }}]"
+    ));
+    let error = task.grade().unwrap_err().to_string();
+    assert!(error.contains("the judge cannot read `../notes.md`"), "{error}");
 }
 
 #[test]
