@@ -7,6 +7,7 @@ use super::reading::Evidence;
 use super::{Check, Error, Judge, Measure, Report, RowResult, Rubric, TaskSettings, external};
 use crate::capture::{Capture, Setup};
 use crate::model::{Fidelity, Parametric, Plan, examine};
+use crate::saved::locate;
 
 #[derive(Clone, Debug)]
 pub struct Folders {
@@ -57,6 +58,9 @@ pub fn grade_with_judge(
 }
 
 fn capture(rubric: &Rubric, folders: &Folders) -> Result<Capture, Error> {
+    if !rubric.needs_freecad() {
+        return Ok(Capture::failed("no check needs FreeCAD".into()));
+    }
     let deliverable = folders.work.join(&rubric.deliverable);
     let before = rubric.before.as_ref().map(|before| folders.work.join(before));
     let measures = || rubric.checks().map(|check| &check.measure);
@@ -76,14 +80,12 @@ fn capture(rubric: &Rubric, folders: &Folders) -> Result<Capture, Error> {
         dimensions: measures().filter_map(drives).collect(),
         queries,
     };
-    if !rubric.needs_freecad() {
-        return Ok(Capture::failed("no check needs FreeCAD".into()));
-    }
-    let capture = match fs::symlink_metadata(&deliverable) {
-        Err(_) => Capture::failed("there is no such file; save the model under exactly this name".into()),
-        // A link could pass one of the grader's own files off as the agent's work.
-        Ok(file) if file.is_symlink() => Capture::failed("it is a link; save the model itself".into()),
-        Ok(_) => examine(&deliverable, &plan)?,
+    // A link, of the file or of a folder on its way, could pass one of the grader's own files off as the agent's work.
+    let capture = match locate(&folders.work, &rubric.deliverable) {
+        _ if deliverable.is_symlink() => Capture::failed("it is a link; save the model itself".into()),
+        Err(why) => Capture::failed(why),
+        Ok(None) => Capture::failed("there is no such file; save the model under exactly this name".into()),
+        Ok(Some(_)) => examine(&deliverable, &plan)?,
     };
     capture.save(&folders.output)?;
     Ok(capture)

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::{CheckResult, Error, Folders};
 use crate::capture::Model;
+use crate::saved::locate;
 
 /// The name of its check in a report.
 pub(super) const JUDGE: &str = "judge";
@@ -124,9 +125,8 @@ fn names(model: &Model) -> Value {
 
 /// `None` for what is not a plain file of the work folder: a link could lead to the grader's own files.
 fn text(work: &Path, file: &Path) -> Option<String> {
-    let (work, path) = (work.canonicalize().ok()?, work.join(file).canonicalize().ok()?);
+    let path = locate(work, file).ok()??;
     let mut bytes = Vec::new();
-    let path = Some(path).filter(|path| path.starts_with(work) && path.is_file())?;
     fs::File::open(path).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -156,3 +156,12 @@ fn a_rubric_with_its_own_weights_needs_no_task_file_and_may_not_contradict_one()
     fs::remove_file(task.folders.tests.join("task.toml")).unwrap();
     assert_eq!(task.grade().unwrap().reward, 5.0);
 }
+
+#[test]
+fn a_deliverable_is_not_reached_through_a_linked_folder() {
+    let task = Task::of_checks("deliverable = 'out/model.FCStd'", &["measure = 'drives', name = 'Width'"]);
+    task.write("model.FCStd", "the grader's own");
+    std::os::unix::fs::symlink(&task.folders.tests, task.folders.work.join("out")).unwrap();
+    let failure = task.grade().unwrap().failure.unwrap();
+    assert!(failure.contains("outside the working folder"), "{failure}");
+}
