@@ -1,11 +1,14 @@
 //! XML, parsed within limits and shown as JSON.
 
+use std::collections::HashSet;
+
 use roxmltree::{Document, Node, ParsingOptions};
 use serde_json::{Map, Value};
 
 const MAX_ELEMENTS: usize = 300_000;
 const MAX_DEPTH: usize = 128;
 const MAX_ATTRIBUTES: usize = 256;
+const MAX_PREFIXES: usize = 256;
 
 pub(super) fn parse(text: &str) -> Result<Document<'_>, String> {
     let past = |limit: String| format!("its XML has {limit}, the most that a check reads; save a simpler file");
@@ -16,6 +19,11 @@ pub(super) fn parse(text: &str) -> Result<Document<'_>, String> {
     }
     if tags().any(|tag| attribute_count(tag) > MAX_ATTRIBUTES) {
         return Err(past(format!("more than {MAX_ATTRIBUTES} attributes on an element")));
+    }
+    // It also copies every prefix in scope to each element that declares another.
+    let prefixes = tags().flat_map(|tag| tag.split("xmlns:").skip(1)).filter_map(|rest| rest.split('=').next());
+    if prefixes.collect::<HashSet<_>>().len() > MAX_PREFIXES {
+        return Err(past(format!("more than {MAX_PREFIXES} namespace prefixes")));
     }
     // Entities stay off: a few bytes of them can stand for gigabytes.
     let options = ParsingOptions { allow_dtd: false, ..ParsingOptions::default() };

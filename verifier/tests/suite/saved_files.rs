@@ -229,6 +229,9 @@ fn files_past_a_limit_are_refused() {
     fails(xml(deep(100_000)), "128 levels");
     fails(xml(format!("<a>{}</a>", "<b/>".repeat(300_000))), "300000 elements");
     fails(xml(format!("<a {}/>", (0..257).map(|n| format!("k{n}='>' ")).collect::<String>())), "256 attributes");
+    let declaring: String = (0..257).map(|n| format!("<a xmlns:p{n}='u'>")).collect();
+    fails(xml(declaring + &"</a>".repeat(257)), "256 namespace prefixes");
+    passes(xml(format!("<a>{}</a>", "<b xmlns:p='u'/>".repeat(1000))));
     fails(xml("<!DOCTYPE a [<!ENTITY b 'c'>]><a>&b;</a>".to_owned()), "DTD");
     fails(evaluate("a.json", "[".repeat(100_000), &present("/0")), "recursion limit");
     fails(evaluate("a.txt", "\n".repeat(2_000_001), &present("/lines")), "2000000 lines");
