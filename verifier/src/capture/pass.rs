@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use zip::ZipArchive;
 
 use super::process::Process;
 use super::{Answer, Error, Measured, Model, Query, Response, Tessellation};
@@ -114,24 +116,31 @@ impl Pass {
     }
 
     fn call<T: DeserializeOwned>(&mut self, request: &Value, cpu_seconds: u32) -> Result<Measured<T>, Error> {
-        let cpu_left = PASS_CPU_SECONDS.saturating_sub(self.cpu_used as u32);
-        if cpu_left == 0 {
-            return Ok(Err(format!("the model used up its {PASS_CPU_SECONDS} CPU seconds in FreeCAD")));
-        }
         if !self.session.as_ref().is_some_and(|session| session.process.is_sound)
             && let Err(why) = self.reopen()?
         {
             return Ok(Err(why));
         }
-        self.session.as_mut().map_or(Ok(Err("FreeCAD crashed".into())), |session| {
-            session.process.call(request, cpu_seconds.min(cpu_left), &mut self.cpu_used)
-        })
+        match (self.allowance(cpu_seconds), &mut self.session) {
+            (Ok(allowed), Some(session)) => session.process.call(request, allowed, &mut self.cpu_used),
+            (Ok(_), None) => Ok(Err("FreeCAD crashed".into())),
+            (Err(why), _) => Ok(Err(why)),
+        }
+    }
+
+    /// As many of those CPU seconds as the pass has left.
+    fn allowance(&self, cpu_seconds: u32) -> Measured<u32> {
+        match PASS_CPU_SECONDS.saturating_sub(self.cpu_used as u32) {
+            0 => Err(format!("the model used up its {PASS_CPU_SECONDS} CPU seconds in FreeCAD")),
+            left => Ok(left.min(cpu_seconds)),
+        }
     }
 
     fn reopen(&mut self) -> Result<Measured<Model>, Error> {
         self.session = None;
-        let name = match screen(&self.file) {
-            Ok(format) => format.file_name(),
+        let screened = |allowed| Ok((allowed, screen(&self.file, MOST_BYTES)?.file_name()));
+        let (allowed, name) = match self.allowance(STEP_CPU_SECONDS).and_then(screened) {
+            Ok(both) => both,
             Err(why) => return Ok(Err(why)),
         };
         let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
@@ -140,7 +149,7 @@ impl Pass {
         fs::write(scratch.path().join(name), bytes).map_err(Error::io(scratch.path()))?;
         let mut process = Process::start(scratch.path(), &self.setup.hidden)?;
         let request = json!({"request": "open", "path": scratch.path().join(name), "exclude": self.setup.exclude});
-        let opened = process.call::<Model>(&request, STEP_CPU_SECONDS, &mut self.cpu_used)?;
+        let opened = process.call::<Model>(&request, allowed, &mut self.cpu_used)?;
         let model = opened.map(|model| Model { freecad: process.version.clone(), ..model });
         self.session = model.is_ok().then_some(Session { process, scratch });
         Ok(model.map_err(|why| format!("it does not open and rebuild: {why}")))
@@ -155,24 +164,37 @@ pub fn mesh_of(file: &Path) -> Result<Mesh, Error> {
 }
 
 /// Turns away what FreeCAD would choke on, or would open in part without a word, as it does a truncated archive.
-fn screen(path: &Path) -> Measured<Format> {
+fn screen(path: &Path, most_bytes: u64) -> Measured<Format> {
     let format = Format::of(path).ok_or("it is neither an FCStd nor a STEP file")?;
     let metadata = fs::metadata(path).map_err(|error| format!("it cannot be read: {error}"))?;
     if !metadata.is_file() {
         return Err("it is not a file".into());
     }
     let file = fs::File::open(path).map_err(|error| format!("it cannot be read: {error}"))?;
-    let mut bytes = u128::from(metadata.len());
+    let mut bytes = metadata.len();
     if format == Format::FreeCad {
         let damaged = |why: String| format!("it is damaged or is no FreeCAD document ({why}); save it again");
-        let archive = zip::ZipArchive::new(file).map_err(|error| damaged(error.to_string()))?;
+        let mut archive = ZipArchive::new(file).map_err(|error| damaged(error.to_string()))?;
         archive.index_for_name("Document.xml").ok_or_else(|| damaged("no Document.xml".into()))?;
-        bytes = bytes.max(archive.decompressed_size().unwrap_or_default());
+        bytes = bytes.max(unpacked_size(&mut archive, most_bytes + 1));
     }
-    if bytes > MOST_BYTES.into() {
-        return Err(format!("it holds more than {} MB", MOST_BYTES >> 20));
+    if bytes > most_bytes {
+        return Err(format!("it holds more than {} MB; save a simpler model", most_bytes >> 20));
     }
     Ok(format)
+}
+
+/// Counts what really comes out, up to `limit`: the stated sizes can lie, and a streamed archive states none.
+fn unpacked_size(archive: &mut ZipArchive<fs::File>, limit: u64) -> u64 {
+    let mut left = limit;
+    for index in 0..archive.len() {
+        let Ok(entry) = archive.by_index(index) else { continue };
+        let mut entry = entry.take(left);
+        // Whether the model can do without a damaged entry is for the rebuild to show.
+        let _ = io::copy(&mut entry, &mut io::sink());
+        left = entry.limit();
+    }
+    limit - left
 }
 
 fn read_moved(path: &Path, offset: [f64; 3]) -> Measured<Mesh> {
@@ -181,4 +203,33 @@ fn read_moved(path: &Path, offset: [f64; 3]) -> Measured<Mesh> {
         *vertex = vector::add(*vertex, offset);
     }
     Ok(mesh)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_streamed_archive_is_held_to_the_size_limit() {
+        let file = tempfile::Builder::new().suffix(".FCStd").tempfile().unwrap();
+        let mut zip = zip::ZipWriter::new_stream(file.as_file());
+        for name in ["Document.xml", "Body.Shape.brp"] {
+            zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            zip.write_all(&[b' '; 5000]).unwrap();
+        }
+        zip.finish().unwrap();
+        assert_eq!(screen(file.path(), 10_000), Ok(Format::FreeCad));
+        assert!(screen(file.path(), 9_999).unwrap_err().contains("it holds more than"));
+    }
+
+    #[test]
+    fn reopening_counts_against_the_cpu_time_of_the_pass() {
+        let (file, cpu_used) = ("model.FCStd".into(), f64::from(PASS_CPU_SECONDS - 5));
+        let mut pass = Pass { file, setup: Setup::default(), session: None, cpu_used };
+        assert_eq!(pass.allowance(STEP_CPU_SECONDS), Ok(5));
+        pass.cpu_used += 5.0;
+        assert!(pass.reopen().unwrap().unwrap_err().contains("used up"));
+    }
 }
