@@ -1,4 +1,4 @@
-//! `trueup verify iou`.
+//! `trueup verify iou`, and what `verify model` does with bad input.
 
 use std::process::Command;
 
@@ -59,6 +59,17 @@ fn bad_input_names_the_file_and_exits_2() {
     }
     lab.trueup("verify iou whole.obj gone.stl").exits(2).says("gone.stl: No such file");
     lab.trueup("verify iou whole.obj part.3mf").exits(2).says("part.3mf").says(".FCStd");
+}
+
+#[test]
+fn bad_input_to_verify_model_is_not_a_failed_check() {
+    let lab = lab();
+    lab.write("capture.json", r#"{"format": 1, "capture": {"model": {"Err": "it is empty"}, "before": null}}"#);
+    lab.write("cut.obj", "v 0 0");
+    lab.trueup("verify model --score-from capture.json").exits(1).says("FAILED");
+    lab.trueup("verify model --score-from capture.json --reference cut.obj").exits(2).says("error: cut.obj: line 1");
+    lab.trueup("verify model --score-from whole.obj").exits(2).says("hint: give a capture.json");
+    lab.trueup("verify model --score-from capture.json --min-iou nan").exits(2).says("from 0 to 1");
 }
 
 const CUPS: &str = "

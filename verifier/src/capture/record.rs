@@ -51,6 +51,10 @@ impl Model {
         self.objects.iter().filter_map(|object| Some((object, object.error.as_deref()?.trim())))
     }
 
+    pub fn has_probed(&self, dimension: &Dimension) -> bool {
+        self.probes.iter().any(|probe| probe.dimension == dimension.name)
+    }
+
     pub fn answer(&self, query: &Query) -> Option<&Measured<Answer>> {
         self.answers.iter().find(|(asked, _)| asked == query).map(|(_, answer)| answer)
     }

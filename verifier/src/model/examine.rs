@@ -56,7 +56,7 @@ pub fn examine(file: &Path, plan: &Plan) -> Result<Capture, Error> {
         }
     }
     if plan.probe {
-        gather_evidence(&mut pass, &mut model, |model| Editability::of(model).is_proven())?;
+        gather_evidence(&mut pass, &mut model, is_proven)?;
     }
     Ok(Capture { model: Ok(model), before, mesh })
 }
@@ -96,13 +96,26 @@ fn gather_evidence(pass: &mut Pass, model: &mut Model, is_enough: impl Fn(&Model
             model.parts[index].made_by = pass.attribute(&part.name)?.unwrap_or_default();
         }
     }
-    for dimension in settable(model).iter().take(MOST_PROBED) {
-        if model.face_areas.is_empty() || is_enough(model) {
-            break;
-        }
-        probe(pass, model, dimension)?;
+    while let Some(dimension) = next_to_probe(model, &is_enough) {
+        probe(pass, model, &dimension)?;
     }
     Ok(())
+}
+
+fn next_to_probe(model: &Model, is_enough: impl Fn(&Model) -> bool) -> Option<Dimension> {
+    if model.face_areas.is_empty() || is_enough(model) {
+        return None;
+    }
+    settable(model).into_iter().take(MOST_PROBED).find(|dimension| !model.has_probed(dimension))
+}
+
+fn is_proven(model: &Model) -> bool {
+    Editability::of(model).is_proven()
+}
+
+/// Whether the model was captured without the probes that its editability rests on.
+pub fn lacks_probes(model: &Model) -> bool {
+    next_to_probe(model, is_proven).is_some()
 }
 
 /// Largest first: those tend to reach most of the part, which ends the search soonest.
@@ -114,7 +127,7 @@ fn settable(model: &Model) -> Vec<Dimension> {
 
 /// Tries a tenth more, then a tenth less if the model does not take that.
 fn probe(pass: &mut Pass, model: &mut Model, dimension: &Dimension) -> Result<(), Error> {
-    if model.probes.iter().any(|probe| probe.dimension == dimension.name) {
+    if model.has_probed(dimension) {
         return Ok(());
     }
     let tenth = dimension.value / 10.0;

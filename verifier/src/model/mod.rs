@@ -8,7 +8,7 @@ mod leverage;
 mod parametric;
 
 pub use checks::{DEFAULT_MIN_IOU, ModelCheck, Standard, Verdict};
-pub use examine::{Plan, examine};
+pub use examine::{Plan, examine, lacks_probes};
 pub use fidelity::Fidelity;
 pub(crate) use fidelity::describe_piece;
 pub use leverage::dimension_drives;

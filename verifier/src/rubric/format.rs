@@ -83,6 +83,12 @@ impl Rubric {
         self.judges_editability() || self.mesh.is_some() || self.checks().any(|check| check.measure.needs_freecad())
     }
 
+    pub(super) fn needs_probes(&self) -> bool {
+        let reads_probes =
+            |check: &Check| matches!(check.measure, Measure::Model { check, .. } if check.needs_probes());
+        self.judges_editability() || self.checks().any(reads_probes)
+    }
+
     fn validate(&self) -> Result<(), String> {
         for path in [&self.deliverable].into_iter().chain(&self.mesh).chain(&self.before) {
             // This is also what keeps a row from comparing with the reference solution.

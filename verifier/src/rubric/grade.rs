@@ -6,7 +6,7 @@ use std::{fs, io};
 use super::reading::Evidence;
 use super::{Check, Error, Judge, Measure, Report, RowResult, Rubric, TaskSettings, external};
 use crate::capture::{Capture, Setup};
-use crate::model::{Fidelity, Parametric, Plan, examine};
+use crate::model::{Fidelity, Parametric, Plan, examine, lacks_probes};
 use crate::saved::locate;
 
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ pub fn grade_with_judge(
                 return Err(Error::file(&rubric_toml, mismatches.join("; ")));
             }
             let capture = match score_from {
-                Some(path) => Capture::load(path)?,
+                Some(path) => earlier_capture(&rubric, path)?,
                 None => capture(&rubric, folders)?,
             };
             score(&rubric, &settings, &capture, folders, judge)?
@@ -63,7 +63,6 @@ fn capture(rubric: &Rubric, folders: &Folders) -> Result<Capture, Error> {
     }
     let deliverable = folders.work.join(&rubric.deliverable);
     let before = rubric.before.as_ref().map(|before| folders.work.join(before));
-    let measures = || rubric.checks().map(|check| &check.measure);
     let drives = |measure: &Measure| if let Measure::Drives { name } = measure { Some(name.clone()) } else { None };
     let mut queries: Vec<_> = rubric.checks().filter_map(Check::query).collect();
     // Those that change the model come last, and need a fresh FreeCAD after them.
@@ -75,9 +74,8 @@ fn capture(rubric: &Rubric, folders: &Folders) -> Result<Capture, Error> {
         },
         before: before.as_deref(),
         mesh: rubric.mesh.is_some(),
-        probe: rubric.judges_editability()
-            || measures().any(|measure| matches!(measure, Measure::Model { check, .. } if check.needs_probes())),
-        dimensions: measures().filter_map(drives).collect(),
+        probe: rubric.needs_probes(),
+        dimensions: rubric.checks().map(|check| &check.measure).filter_map(drives).collect(),
         queries,
     };
     // A link, of the file or of a folder on its way, could pass one of the grader's own files off as the agent's work.
@@ -89,6 +87,16 @@ fn capture(rubric: &Rubric, folders: &Folders) -> Result<Capture, Error> {
     };
     capture.save(&folders.output)?;
     Ok(capture)
+}
+
+/// What the capture lacks must not be scored as a lack of the model.
+fn earlier_capture(rubric: &Rubric, path: &Path) -> Result<Capture, Error> {
+    let capture = Capture::load(path)?;
+    match &capture.model {
+        Ok(model) if rubric.needs_probes() && lacks_probes(model) => Err(Error::NotCaptured("editability".into())),
+        Ok(_) if rubric.before.is_some() && capture.before.is_none() => Err(Error::NotCaptured("before".into())),
+        _ => Ok(capture),
+    }
 }
 
 fn score(

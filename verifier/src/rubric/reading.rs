@@ -69,6 +69,7 @@ impl Evidence<'_> {
         Ok(reading.map(|reading| vec![reading]))
     }
 
+    /// `None` when the capture lacks what the measure reads.
     fn of_model(&self, measure: &Measure, model: &Model) -> Option<Measured<Reading>> {
         Some(match measure {
             Measure::Iou {} => self.fidelity?.clone().map(|Fidelity { iou, missing, surplus, .. }| {
@@ -86,7 +87,12 @@ impl Evidence<'_> {
             Measure::Faces { part } => count(model, part.as_deref(), "faces", |part| part.faces),
             Measure::Solids { part } => count(model, part.as_deref(), "solids", |part| part.solids),
             Measure::Dimension { name } => of_dimension(model, name),
-            Measure::Drives { name } => dimension_drives(model, name).map(Reading::passed),
+            Measure::Drives { name } => {
+                if model.dimensions.iter().any(|d| d.is_called(name) && !d.derived && !model.has_probed(d)) {
+                    return None;
+                }
+                dimension_drives(model, name).map(Reading::passed)
+            }
             Measure::LooseSketches {} => {
                 let loose = model.loose_sketches();
                 let describe = loose.map(|s| format!("{} ({} freedoms, {} Block)", s.label, s.freedoms, s.blocked));

@@ -1,4 +1,3 @@
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -8,6 +7,7 @@ use trueup_verifier::capture;
 use trueup_verifier::iou::{self, Distances, IouError, Overlap, Piece, Pieces, Side, SurfaceDistance};
 use trueup_verifier::mesh::{Mesh, is_mesh_file};
 
+use super::input::{bad_file, blame_input};
 use crate::cli::terminal::{Exit, note, say, say_json};
 use crate::spec::Problem;
 
@@ -77,17 +77,7 @@ fn load(file: &Path) -> Result<Mesh> {
         let hint = "give an .obj, .stl or .ply file (with .gz if compressed), or a .step, .stp or .FCStd file";
         return Err(Problem::new("the name does not say which format this is", hint).in_file(file).into());
     }
-    capture::mesh_of(file).map_err(|error| match error {
-        capture::Error::File { path, why } if path == file => bad_file(file, why).into(),
-        other => other.into(),
-    })
-}
-
-/// The verifier's messages end in the next step, after a semicolon.
-fn bad_file(file: &Path, error: impl Display) -> Problem {
-    let message = error.to_string();
-    let (cause, hint) = message.rsplit_once("; ").unwrap_or((&message, "check the path and the file"));
-    Problem::new(cause, hint).in_file(file)
+    capture::mesh_of(file).map_err(|error| blame_input(file, error))
 }
 
 fn show(Details { overlap, largest_pieces, surface_distance }: &Details) {

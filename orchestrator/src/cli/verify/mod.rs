@@ -1,6 +1,7 @@
 //! `trueup verify`: grades CAD work outside an experiment.
 
 mod commands;
+mod input;
 mod iou;
 mod judge;
 mod model;

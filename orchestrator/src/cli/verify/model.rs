@@ -1,10 +1,13 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 use trueup_verifier::capture::Capture;
-use trueup_verifier::model::{DEFAULT_MIN_IOU, Fidelity, ModelCheck, Parametric, Plan, Standard, Verdict, examine};
+use trueup_verifier::model::{
+    DEFAULT_MIN_IOU, Fidelity, ModelCheck, Parametric, Plan, Standard, Verdict, examine, lacks_probes,
+};
 
+use super::input::blame_input;
 use crate::cli::terminal::{Exit, say, say_json};
 use crate::spec::Problem;
 
@@ -22,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     max_faces: Option<usize>,
     /// The line of mesh-fidelity
-    #[arg(long, value_name = "IOU", default_value_t = DEFAULT_MIN_IOU)]
+    #[arg(long, value_name = "IOU", default_value_t = DEFAULT_MIN_IOU, value_parser = share)]
     min_iou: f64,
     /// Keep the capture in this folder
     #[arg(long, value_name = "DIR")]
@@ -44,12 +47,13 @@ pub fn run(args: Args) -> Result<Exit> {
             let mesh = args.reference.is_some() || args.capture.is_some();
             examine(model, &Plan { mesh, probe: true, ..Plan::default() })?
         }
-        None => Capture::load(&args.score_from.unwrap_or_default())?,
+        None => earlier_capture(&args.score_from.unwrap_or_default())?,
     };
     if let Some(folder) = &args.capture {
         capture.save(folder)?;
     }
-    let fidelity = args.reference.map(|mesh| Fidelity::of(&capture, &mesh)).transpose()?;
+    let compare = |mesh: PathBuf| Fidelity::of(&capture, &mesh).map_err(|error| blame_input(&mesh, error));
+    let fidelity = args.reference.map(compare).transpose()?;
     let standard = Standard { fidelity: fidelity.as_ref(), min_iou: args.min_iou, max_faces: args.max_faces };
     let verdicts = ModelCheck::ALL.map(|check| match &capture.model {
         Ok(model) => (check, check.judge(model, &standard)),
@@ -66,6 +70,19 @@ pub fn run(args: Args) -> Result<Exit> {
         show(&verdicts, &parametric);
     }
     Ok(Exit::failed_if(!passed))
+}
+
+fn earlier_capture(path: &Path) -> Result<Capture> {
+    let capture = Capture::load(path).map_err(|error| blame_input(path, error))?;
+    if capture.model.as_ref().is_ok_and(lacks_probes) {
+        let (cause, hint) = ("its dimensions were not tried", "capture the model with `trueup verify model --capture`");
+        return Err(Problem::new(cause, hint).in_file(path).into());
+    }
+    Ok(capture)
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a number from 0 to 1")
 }
 
 fn show(verdicts: &[(ModelCheck, Option<Verdict>)], parametric: &Parametric) {

@@ -152,6 +152,27 @@ fn a_capture_scores_the_same_without_the_model() {
 }
 
 #[test]
+fn what_a_capture_did_not_try_is_not_scored_as_failed() {
+    needs_freecad!();
+    let unjudged = format!("{MODEL}\nparametric.enabled = false");
+    let solids = format!("measure = 'solids', {RAMP}");
+    let task = Task::of_checks(&unjudged, &[&solids]);
+    build(&task.folders.work, &[("parts.plate", "model.FCStd")]);
+    task.grade().unwrap();
+    let with_before = format!("{unjudged}\nbefore = 'before.FCStd'");
+    let cases = [
+        (MODEL, solids.as_str(), "(editability)"),
+        (unjudged.as_str(), "measure = 'drives', name = 'Length'", "(drives)"),
+        (with_before.as_str(), solids.as_str(), "(before)"),
+    ];
+    for (head, check, lacking) in cases {
+        let other = Task::of_checks(head, &[check]);
+        let error = grade(&other.folders, Some(&task.folders.output)).unwrap_err().to_string();
+        assert!(error.contains(lacking), "{error}");
+    }
+}
+
+#[test]
 fn a_broken_deliverable_scores_the_worst_values_and_a_broken_input_scores_nothing() {
     needs_freecad!();
     let task = Task::of_checks(&format!("{MODEL}\nmesh = 'mug.stl'"), &[format!("measure = 'rebuild_errors', {RAMP}")]);
