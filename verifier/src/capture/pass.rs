@@ -176,7 +176,7 @@ fn screen(path: &Path, most_bytes: u64) -> Measured<Format> {
         let damaged = |why: String| format!("it is damaged or is no FreeCAD document ({why}); save it again");
         let mut archive = ZipArchive::new(file).map_err(|error| damaged(error.to_string()))?;
         archive.index_for_name("Document.xml").ok_or_else(|| damaged("no Document.xml".into()))?;
-        bytes = bytes.max(unpacked_size(&mut archive, most_bytes + 1));
+        bytes = bytes.max(unpacked_size(&mut archive, most_bytes + 1).map_err(|error| damaged(error.to_string()))?);
     }
     if bytes > most_bytes {
         return Err(format!("it holds more than {} MB; save a simpler model", most_bytes >> 20));
@@ -184,17 +184,16 @@ fn screen(path: &Path, most_bytes: u64) -> Measured<Format> {
     Ok(format)
 }
 
-/// Counts what really comes out, up to `limit`: the stated sizes can lie, and a streamed archive states none.
-fn unpacked_size(archive: &mut ZipArchive<fs::File>, limit: u64) -> u64 {
-    let mut left = limit;
+/// Counts what really comes out, up to `limit`. An entry that holds more than it states is an error.
+fn unpacked_size(archive: &mut ZipArchive<fs::File>, limit: u64) -> io::Result<u64> {
+    let mut total = 0;
     for index in 0..archive.len() {
-        let Ok(entry) = archive.by_index(index) else { continue };
-        let mut entry = entry.take(left);
-        // Whether the model can do without a damaged entry is for the rebuild to show.
-        let _ = io::copy(&mut entry, &mut io::sink());
-        left = entry.limit();
+        let entry = archive.by_index(index)?;
+        if entry.compressed_size() > 0 {
+            total += io::copy(&mut entry.take(limit - total), &mut io::sink())?;
+        }
     }
-    limit - left
+    Ok(total)
 }
 
 fn read_moved(path: &Path, offset: [f64; 3]) -> Measured<Mesh> {
@@ -212,7 +211,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_streamed_archive_is_held_to_the_size_limit() {
+    fn a_streamed_or_understated_archive_is_held_to_the_size_limit() {
         let file = tempfile::Builder::new().suffix(".FCStd").tempfile().unwrap();
         let mut zip = zip::ZipWriter::new_stream(file.as_file());
         for name in ["Document.xml", "Body.Shape.brp"] {
@@ -222,6 +221,12 @@ mod tests {
         zip.finish().unwrap();
         assert_eq!(screen(file.path(), 10_000), Ok(Format::FreeCad));
         assert!(screen(file.path(), 9_999).unwrap_err().contains("it holds more than"));
+
+        let mut bytes = fs::read(file.path()).unwrap();
+        let stated_sizes: Vec<_> = memchr::memmem::find_iter(&bytes, &5000_u32.to_le_bytes()).collect();
+        stated_sizes.into_iter().for_each(|at| bytes[at + 1] = 0);
+        fs::write(file.path(), bytes).unwrap();
+        assert!(screen(file.path(), 9_999).is_err(), "the stated sizes were believed");
     }
 
     #[test]
