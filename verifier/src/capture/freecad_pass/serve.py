@@ -2,8 +2,10 @@
 
 import json
 import os
+import resource
 import signal
 import sys
+import time
 from typing import Any
 
 import FreeCAD
@@ -30,7 +32,8 @@ class Server:
         }
 
     def attribute(self, part: str) -> dict[str, float]:
-        found = self.model.part(part)
+        # By its name alone, which may be the label of another part.
+        found = next(p for p in self.model.parts if p.item.Name == part)
         return geometry.area_by_maker(found.local_shape(), [(o.Name, o.Shape) for o in found.history()])
 
     def mesh(self, path: str, fineness: float) -> dict[str, Any]:
@@ -66,6 +69,15 @@ def reply_to(server: Server, request: dict[str, Any]) -> str:
         return json.dumps({"failed": f"FreeCAD reported {type(error).__name__}: {error}"})
 
 
+def limit_cpu(seconds: int) -> None:
+    """CPU time, so that a busy machine scores alike. A signal ends the process even inside the geometry kernel."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    # Gmsh and CalculiX inherit no timer, but they do inherit this limit.
+    _, hard = resource.getrlimit(resource.RLIMIT_CPU)
+    soft = int(time.process_time()) + seconds + 2
+    resource.setrlimit(resource.RLIMIT_CPU, (soft if hard == resource.RLIM_INFINITY else min(soft, hard), hard))
+
+
 def main() -> None:
     # FreeCAD prints its progress to standard output, so the replies get a descriptor of their own.
     replies = os.fdopen(os.dup(1), "w")
@@ -74,6 +86,5 @@ def main() -> None:
     print("\ntrueup-ready", ".".join(FreeCAD.Version()[:3]), file=replies, flush=True)
     for line in sys.stdin:
         request, cpu_seconds = json.loads(line)
-        # The signal ends the process even inside the geometry kernel. CPU time, so that a busy machine scores alike.
-        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+        limit_cpu(cpu_seconds)
         print(reply_to(server, request), file=replies, flush=True)
