@@ -69,7 +69,7 @@ pub struct Object {
     pub error: Option<String>,
     /// Whether it draws something when the file is opened.
     pub shown: bool,
-    /// Whether its shape is copied, by an expression or a detached binder, and not made by its own rebuild.
+    /// Whether a shape of it is copied, by an expression or a detached binder, and not made by its own rebuild.
     pub keeps_stored_shape: bool,
 }
 

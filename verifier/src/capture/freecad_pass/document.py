@@ -23,17 +23,20 @@ class ModelPart:
         group = self.item.getParentGeoFeatureGroup()
         return shape.transformed(group.getGlobalPlacement().Matrix) if group and not shape.isNull() else shape
 
+    def tip(self) -> Any:
+        return self.source.Tip if is_body(self.source) else None
+
+    def last_step(self) -> Any:
+        """A Body shows what its tip makes, unless its own shape is bound to another."""
+        return self.source if takes_shape_from_elsewhere(self.source) else self.tip() or self.source
+
     def local_shape(self) -> Any:
         """The shape in the frame of its own features."""
-        tip = self.source.Tip if is_body(self.source) else None
-        return (tip or self.source).Shape
+        return self.last_step().Shape
 
     def history(self) -> list[Any]:
         """Every object with a shape that this part is made from, earliest first."""
-        last = (self.source.Tip if is_body(self.source) else None) or self.source
-        needed = {o.FullName for o in last.OutListRecursive} | {last.FullName}
-        ordered = [o for o in reversed(last.Document.TopologicalSortedObjects) if o.FullName in needed]
-        return [o for o in ordered if has_shape(o) and not getattr(o, "Suppressed", False)]
+        return [o for o in inputs_first(self.last_step()) if has_shape(o) and not is_suppressed(o)]
 
 
 class Model:
@@ -64,10 +67,14 @@ class Model:
         return geometry.solids_of([parts[0].local_shape()] if len(parts) == 1 else [p.shape() for p in parts])
 
     def shape_of(self, name: str | None) -> Any:
-        shape = self.whole_shape() if name is None else geometry.solids_of([self.part(name).shape()])
-        if not shape.Solids:
-            raise Unmeasurable(f"{name or 'the model'} holds no solid")
-        return shape
+        shape = self.whole_shape() if name is None else self.part(name).shape()
+        return measurable(shape, name or "the model")
+
+    def shapes_of(self, names: list[str]) -> list[Any]:
+        """Of each part, if none is named."""
+        if not self.parts:
+            raise Unmeasurable("the model holds no solid")
+        return [measurable(p.shape(), p.item.Label) for p in [self.part(name) for name in names] or self.parts]
 
     def describe(self) -> dict[str, Any]:
         objects = self.document.Objects
@@ -90,7 +97,7 @@ class Model:
 
     def describe_part(self, part: ModelPart) -> dict[str, Any]:
         shape = part.shape()
-        tip = part.source.Tip if is_body(part.source) else None
+        tip = part.tip()
         vendors = {p.item.Name for p in self.parts if not self.is_judged(p)}
         return {
             "name": part.item.Name,
@@ -138,6 +145,15 @@ class Model:
                 raise Unmeasurable(f"{part.item.Label} becomes an invalid solid")
 
 
+def measurable(shape: Any, subject: str) -> Any:
+    if not shape.Solids:
+        raise Unmeasurable(f"{subject} holds no solid")
+    # Its negative volume would cancel that of other solids.
+    if any(solid.Volume < 0 for solid in shape.Solids):
+        raise Unmeasurable(f"{subject} holds a solid that is inside out; reverse or remove it")
+    return geometry.solids_of([shape])
+
+
 def load(path: str) -> Any:
     if path.endswith(".FCStd"):
         return FreeCAD.openDocument(path)
@@ -157,6 +173,20 @@ def rebuild_everything(document: Any) -> None:
     document.recompute()
 
 
+def inputs_first(last: Any) -> Iterator[Any]:
+    """`last` after all that it rests on, older branches first. FreeCAD's own order differs from run to run."""
+    seen = set()
+    stack = [(last, False)]
+    while stack:
+        item, is_ready = stack.pop()
+        if is_ready:
+            yield item
+        elif item.Name not in seen:
+            seen.add(item.Name)
+            inputs = sorted((o for o in item.OutList if o.Document is item.Document), key=lambda o: -o.ID)
+            stack += [(item, True), *((o, False) for o in inputs)]
+
+
 def has_shape(item: Any) -> bool:
     return bool(item.isDerivedFrom("Part::Feature"))
 
@@ -174,8 +204,16 @@ def is_shown(item: Any) -> bool:
     return bool(item.Visibility) and (group is None or is_shown(group))
 
 
+def is_suppressed(item: Any) -> bool:
+    """Whether it only passes on the shape before it. A property of that name can be added to any object."""
+    is_feature = item.isDerivedFrom("PartDesign::Feature")
+    return bool(is_feature and getattr(item, "Suppressed", False) and not takes_shape_from_elsewhere(item))
+
+
 def takes_shape_from_elsewhere(item: Any) -> bool:
-    if any(path.lstrip(".") == "Shape" for path, _ in item.ExpressionEngine):
+    # Any of its shapes: a pattern copies a feature's AddSubShape.
+    bound = dimensions.bound_paths(item).intersection(item.PropertiesList)
+    if any(item.getTypeIdOfProperty(name) == "Part::PropertyPartShape" for name in bound):
         return True
     is_binder = "ShapeBinder" in item.TypeId
     return is_binder and (not item.Support or getattr(item, "BindMode", "Synchronized") != "Synchronized")

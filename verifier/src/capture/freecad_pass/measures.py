@@ -16,8 +16,7 @@ SAME = 1e-4
 def answer(model: Model, question: dict[str, Any], before: str | None) -> dict[str, Any]:
     kind = question["kind"]
     if kind in ("overlap", "clearance"):
-        shapes = [model.shape_of(name) for name in question["parts"] or [p.item.Name for p in model.parts]]
-        pairs = list(combinations(shapes, 2))
+        pairs = combinations(model.shapes_of(question["parts"]), 2)
         if kind == "overlap":
             return {"number": sum(overlap(a, b) for a, b in pairs)}
         return {"number": min(a.distToShape(b)[0] for a, b in pairs)}

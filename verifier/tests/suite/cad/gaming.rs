@@ -47,6 +47,9 @@ mugs! {
     scripted_solid_with_token_pocket: [NativeFeatureTree, DRIVES, INDEPENDENT], "Scripted", 0.0..=0.01;
     plain_feature_with_token_pocket: [NativeFeatureTree, DRIVES, INDEPENDENT], "PartDesign::Feature", 0.0..=0.01;
     pad_bound_to_a_scripted_shape: [NativeFeatureTree, DRIVES, INDEPENDENT], "Pad", 0.0..=0.01;
+    body_bound_to_a_scripted_shape: [NativeFeatureTree, DRIVES, INDEPENDENT], "Body (", 0.0..=0.1;
+    suppressed_pad_bound_to_a_scripted_shape: [NativeFeatureTree, DRIVES, INDEPENDENT], "Pad001", 0.0..=0.1;
+    pattern_of_a_scripted_shape: [NativeFeatureTree, DRIVES, INDEPENDENT], "Pad", 0.0..=0.01;
     primitives_with_token_pocket: [NativeFeatureTree], "sketch features make", 0.5..=0.6;
     stacked_slices: [CompactModel, DRIVES, INDEPENDENT], "over the limit of 60", 0.25..=0.25;
     blocked_sketches: [DRIVES, INDEPENDENT], "no named dimension", 0.0..=0.0;

@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 use std::fs;
 
 use trueup_verifier::capture::mesh_of;
+use trueup_verifier::model::{Plan, examine};
 use trueup_verifier::rubric::{Report, grade};
 
 use super::fixtures::{build, needs_freecad};
@@ -93,6 +94,43 @@ fn touching_is_not_overlap_and_vendor_parts_need_not_be_editable() {
     let head = format!("{MODEL}\nparametric.exclude = ['Block', 'Sunk']");
     assert_eq!(assert_values(&head, &files, &expected, 1e-4).parametric.unwrap().value, 1.0);
     assert!(assert_values(MODEL, &files, &expected[..1], 1e-4).parametric.unwrap().value < 0.9);
+}
+
+#[test]
+fn a_label_cannot_hide_another_part_from_overlap() {
+    needs_freecad!();
+    let files = [("parts.speck_labelled_as_a_sunk_block", "model.FCStd")];
+    assert_values(MODEL, &files, &[("measure = 'overlap'", 100.0)], 1e-4);
+}
+
+#[test]
+fn what_is_empty_or_inside_out_is_not_measured() {
+    needs_freecad!();
+    let cases =
+        [("parts.no_part", "overlap", "no solid"), ("parts.plate_beside_an_inside_out_block", "volume", "inside out")];
+    for (fixture, measure, why) in cases {
+        let task = Task::of_checks(MODEL, &[format!("measure = '{measure}', {RAMP}")]);
+        build(&task.folders.work, &[(fixture, "model.FCStd")]);
+        let check = &task.grade().unwrap().rows[0].checks[0];
+        assert!(check.value.is_none() && check.detail.contains(why), "{check:?}");
+    }
+}
+
+#[test]
+fn a_stored_shape_cannot_pass_for_suppressed() {
+    needs_freecad!();
+    let files = [("parts.stored_block_marked_suppressed", "model.FCStd")];
+    let parametric = assert_values(MODEL, &files, &[("measure = 'solids'", 1.0)], 0.1).parametric.unwrap();
+    assert!(parametric.model.native < 0.1, "{parametric:#?}");
+}
+
+#[test]
+fn a_history_has_one_order() {
+    needs_freecad!();
+    let folder = tempfile::tempdir().unwrap();
+    build(folder.path(), &[("parts.stored_block_marked_suppressed", "model.FCStd")]);
+    let model = examine(&folder.path().join("model.FCStd"), &Plan::default()).unwrap().model.unwrap();
+    assert_eq!(model.parts[0].history.join(" "), "Sketch Pad Sketch001 Pocket Sketch002 Pocket001 Body Block Fused");
 }
 
 #[test]
