@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use git2::{Config, ObjectType, Oid, Repository, Tree};
 
 use super::source_files;
-use crate::spec::{GitSource, Problem, Source};
+use crate::spec::{GitSource, Problem, Source, single_spaced};
 
 /// Inside a hook these are set, and would turn each command on the user's own repository.
 const OTHER_REPOSITORY: [&str; 5] =
@@ -40,7 +40,7 @@ pub fn git(dir: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -
     command.envs(UNATTENDED).env("GIT_DEFAULT_REF_FORMAT", "files");
     let output = command.output().context("cannot run `git`")?;
     let said = String::from_utf8_lossy(&output.stderr);
-    anyhow::ensure!(output.status.success(), said.split_whitespace().collect::<Vec<_>>().join(" "));
+    anyhow::ensure!(output.status.success(), single_spaced(&said));
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::prepare::absolute;
-use super::terminal::{Exit, say};
+use super::terminal::{Exit, quoted, say};
 use crate::starter::{require_empty, write_bundled, write_own};
 
 /// Writes a ready profile with its tasks, or a profile for your own agent
@@ -26,7 +26,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     require_empty(&args.dir)?;
     let shown = args.dir.display().to_string();
-    let dir = shlex::try_quote(&shown)?;
+    let dir = quoted(&args.dir)?;
     if let Some((agent, tasks)) = args.agent.zip(args.tasks) {
         let splits = write_own(&agent, &tasks, &absolute(&args.dir)?)?;
         let splits: Vec<_> = splits.iter().map(|(split, tasks)| format!("{tasks} {split}")).collect();

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::progress::outcome_text;
 use super::terminal::{say, say_json};
 use crate::journal::{TrialCounts, TrialResult, Usage};
+use crate::report::one_line;
 use crate::spec::Task;
 use crate::trial::{Attempt, Difficulty};
 
@@ -50,7 +51,7 @@ impl<'a> Tally<'a> {
         let line = if self.json {
             json!({"task": task, "outcome": outcome, "rewards": rewards, "reason": reason, "dir": dir}).to_string()
         } else {
-            format!("{task}: {}", outcome_text(&result))
+            one_line(&format!("{task}: {}", outcome_text(&result)))
         };
         self.lines.insert(place, line.into());
         for (name, value) in rewards {

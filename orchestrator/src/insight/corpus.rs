@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use super::Trace;
 use crate::candidate::sha256;
 use crate::journal::{Folder, Outcome};
-use crate::spec::{CandidateId, Problem, Profile, Split, Task, is_litter, read_text};
+use crate::spec::{CandidateId, Problem, Profile, Split, Task, is_litter, read_text, single_spaced};
 use crate::trace::{Trajectory, read};
 
 #[derive(Default)]
@@ -146,7 +146,7 @@ impl<'a> Tasks<'a> {
         let of_splits = |train: bool| {
             let all = profile.into_iter().flat_map(Profile::all_tasks);
             let wanted = all.filter(|(split, _)| (*split == Split::Train) == train);
-            wanted.map(|(_, task)| (task, one_line(&task.instruction))).collect()
+            wanted.map(|(_, task)| (task, single_spaced(&task.instruction))).collect()
         };
         Self { train: of_splits(true), held_out: of_splits(false) }
     }
@@ -176,7 +176,7 @@ impl<'a> Tasks<'a> {
             (None, Some(_)) => return None,
             (None, None) => {}
         }
-        let request = one_line(&trace.request());
+        let request = single_spaced(&trace.request());
         let quoted = |tasks: &[(&'a Arc<Task>, String)]| -> Vec<(usize, &'a Arc<Task>)> {
             let found = tasks.iter().filter(|(_, text)| !text.is_empty() && request.contains(text));
             found.map(|(task, text)| (text.len(), *task)).collect()
@@ -202,8 +202,4 @@ fn of_file(path: &Path, trajectory: Trajectory) -> Trace {
         trajectory,
         ..Trace::default()
     }
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

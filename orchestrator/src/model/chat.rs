@@ -18,6 +18,7 @@ use super::transcript::model_step;
 use super::wire::Reply;
 use super::{Fault, Ticket, Wire, serve};
 use crate::http::plain_client;
+use crate::spec::single_spaced;
 use crate::trace::{Step, ToolCall};
 
 /// How often a model is shown what is wrong with its JSON.
@@ -183,5 +184,5 @@ impl Chat {
 }
 
 fn brief(error: &genai::Error) -> String {
-    error.to_string().split_whitespace().collect::<Vec<_>>().join(" ").chars().take(600).collect()
+    single_spaced(&error.to_string()).chars().take(600).collect()
 }

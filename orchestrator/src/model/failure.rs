@@ -7,7 +7,7 @@ use hyper::{HeaderMap, StatusCode};
 use serde_json::Value;
 
 use super::{Fault, Provider};
-use crate::spec::Problem;
+use crate::spec::{Problem, single_spaced};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -120,7 +120,7 @@ pub fn judge(
 
 fn message(error: &Value) -> String {
     let text = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
-    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(300).collect()
+    single_spaced(&text).chars().take(300).collect()
 }
 
 fn asked_pause(headers: &HeaderMap) -> Option<Duration> {

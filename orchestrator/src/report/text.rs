@@ -6,6 +6,8 @@ use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
+use crate::spec::single_spaced;
+
 const MOST_VALUE_CHARS: usize = 2000;
 
 /// Whether it steers a terminal or turns text around.
@@ -32,7 +34,7 @@ pub fn plain_json(json: &str) -> String {
 }
 
 pub fn one_line(text: &str) -> String {
-    plain(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+    plain(&single_spaced(text))
 }
 
 /// The first `most` characters, with a mark if there were more.

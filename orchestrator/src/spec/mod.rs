@@ -52,7 +52,7 @@ pub use task::{
     Artifact, COMPOSE_FILE, Collect, Compose, Environment, FileRole, Gpus, Healthcheck, Image, MAIN_SERVICE,
     McpTransport, Network, RewardStrategy, Stage, TOOLBOX_IMAGE, Task, TaskServer, TaskStep, shipped_files,
 };
-pub use text::{find_file, is_litter, line_at, read_text, read_text_up_to};
+pub use text::{find_file, is_litter, line_at, read_text, read_text_up_to, single_spaced};
 pub use tune::{Domain, Tunable, TuneSpec};
 pub use variables::{HostVariables, WITHHELD, conceal};
 pub use witness::{Cue, WITNESS_FILE, Witness};

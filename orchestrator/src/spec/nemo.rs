@@ -9,7 +9,9 @@ use std::sync::Arc;
 use trueup_verifier::mesh::is_mesh_file;
 
 use super::agent::{AGENT_FILE, McpServer};
-use super::{AgentSpec, Artifact, Environment, Image, Problem, Problems, Profile, SessionSpec, Task, resolve};
+use super::{
+    AgentSpec, Artifact, Environment, Image, Problem, Problems, Profile, SessionSpec, Task, resolve, single_spaced,
+};
 
 const MARKER: &str = "@MESH_PATH";
 const USUAL_MESH: &str = "reference_mug.obj";
@@ -125,7 +127,7 @@ fn mentions(task: &Task) -> Vec<(String, Option<String>)> {
 /// The backticked text that follows `words`, wherever their lines are broken.
 fn quoted_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
     let pieces: Vec<&str> = text.split('`').collect();
-    let leads = |before: &str| before.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().ends_with(words);
+    let leads = |before: &str| single_spaced(before).to_lowercase().ends_with(words);
     pieces.windows(3).find(|around| leads(around[0])).map(|around| around[1])
 }
 

@@ -24,18 +24,15 @@ pub fn read_text_up_to(path: &Path, max_mib: u64) -> Result<String, Problem> {
     if bytes.len() as u64 > max_mib << 20 {
         return Err(refuse(format!("is larger than {max_mib} MiB"), "move the bulk of it to a file of its own"));
     }
-    // A trace is large, so text that is clean already is not copied.
-    let text = match String::from_utf8(bytes) {
-        Ok(text) if !text.starts_with('\u{feff}') => text,
-        other => {
-            let bytes = other.map_or_else(|error| error.into_bytes(), String::into_bytes);
-            let (text, _, false) = encoding_rs::UTF_8.decode(&bytes) else {
-                return Err(refuse("is not UTF-8 text".into(), "save it as UTF-8"));
-            };
-            text.into_owned()
-        }
-    };
-    Ok(if text.contains("\r\n") { text.replace("\r\n", "\n") } else { text })
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (_, _, true) => Err(refuse("is not UTF-8 text".into(), "save it as UTF-8")),
+        (text, _, false) => Ok(text.replace("\r\n", "\n")),
+    }
+}
+
+/// With one space in place of each run of blanks and line ends.
+pub fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The 1-based line that holds a byte offset.

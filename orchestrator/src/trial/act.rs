@@ -201,7 +201,8 @@ async fn settle(ticket: &Ticket, ended: Result<AgentEnd>, began: Instant, took: 
     ticket.close().await?;
     let mut ended = ended?;
     if ended.timed_out && ticket.delay() > took.mul_f64(UNFAIR_DELAY) {
-        let cause = format!("retries took {:.0} s of the agent's time, and it ran out", ticket.delay().as_secs_f64());
+        let cause =
+            format!("retries and waits took {:.0} s of the agent's time, and it ran out", ticket.delay().as_secs_f64());
         return Err(Fault::Outage(cause).into());
     }
     if ended.timed_out && ticket.hung_before(began + took / 2) {

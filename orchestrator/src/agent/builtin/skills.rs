@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::spec::{find_file, read_text};
+use crate::spec::{find_file, read_text, single_spaced};
 
 pub const SKILLS: &str = "/skills";
 pub const SKILL_FILE: &str = "SKILL.md";
@@ -49,7 +49,7 @@ fn read(dir: PathBuf) -> Option<Skill> {
     let text = read_text(&file).ok()?;
     let front = text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
     let front: FrontMatter = front.and_then(|(yaml, _)| yaml_serde::from_str(yaml).ok()).unwrap_or_default();
-    let description = front.description.split_whitespace().collect::<Vec<_>>().join(" ");
+    let description = single_spaced(&front.description);
     Some(Skill {
         name: dir.file_name()?.to_str()?.to_owned(),
         file: file.file_name()?.to_str()?.to_owned(),

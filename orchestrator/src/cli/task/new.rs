@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::terminal::{Exit, say};
+use crate::cli::terminal::{Exit, quoted, say};
 use crate::starter::{require_empty, write_task_template};
 
 /// Writes a task that passes its self-test, for you to change
@@ -18,6 +18,6 @@ pub fn run(args: Args) -> Result<Exit> {
     write_task_template(&args.dir)?;
     let shown = args.dir.display().to_string();
     say(format!("Wrote {shown}. Change its instruction, inputs, solution, rubric and examples."));
-    say(format!("Then prove it: trueup task selftest {}", shlex::try_quote(&shown)?));
+    say(format!("Then prove it: trueup task selftest {}", quoted(&args.dir)?));
     Ok(Exit::Done)
 }

@@ -10,7 +10,7 @@ use crate::candidate::{copy_files, source_files};
 use crate::journal::write_whole;
 use crate::model::{Provider, Wire};
 use crate::spec::agent::McpServer;
-use crate::spec::{Problem, Problems, Profile, Role};
+use crate::spec::{Problem, Problems, Profile, Role, single_spaced};
 
 pub struct Portable {
     pub plan: Plan,
@@ -156,7 +156,7 @@ pub fn copy_skills<'a>(skills: impl IntoIterator<Item = &'a Skill>, to: &Path) -
 
 /// A subagent as Markdown with front matter, which both coding agents read.
 pub fn write_subagent(path: &Path, subagent: &Subagent, mut front: Value) -> Result<()> {
-    front["description"] = subagent.description.split_whitespace().collect::<Vec<_>>().join(" ").into();
+    front["description"] = single_spaced(&subagent.description).into();
     front.as_object_mut().into_iter().for_each(|front| front.retain(|_, value| !value.is_null()));
     write_whole(path, format!("---\n{}---\n\n{}\n", yaml_serde::to_string(&front)?, subagent.prompt().trim_end()))
 }
