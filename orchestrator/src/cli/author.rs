@@ -4,9 +4,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 
-use super::doctor::ProfileArgs;
 use super::insights::{gather, usage_line};
 use super::prepare::{notifier, provide, terms};
+use super::profile_args::ProfileArgs;
 use super::terminal::{Exit, confirm, note, say, say_json, short, show_problem};
 use crate::insight::{Asker, Author, Store, Suite};
 use crate::journal::{History, ModelCall, Usage};

@@ -1,16 +1,17 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::author::InsightArgs;
 use super::prepare::{append, notifier, provide, with_bar};
-use super::terminal::{Exit, block_on, problem_text, say, say_json, short};
-use crate::doctor::{Examination, Experience, Subject, junit, markdown, try_tasks};
+use super::profile_args::ProfileArgs;
+use super::terminal::{Exit, block_on, problem_text, say, say_json};
+use crate::doctor::{Examination, Experience, junit, markdown, try_tasks};
 use crate::journal::write_whole;
 use crate::report::{dollars, duration};
 use crate::search::Estimate;
-use crate::spec::{Overrides, Problem, Problems, Profile, RunConfig};
+use crate::spec::{Overrides, Problem};
 use crate::trial::{Bench, BenchOptions};
 
 /// Finds every problem with a profile and this machine, without spending a token
@@ -42,64 +43,6 @@ pub struct Args {
     overrides: Overrides,
 }
 
-#[derive(Clone, clap::Args)]
-pub struct ProfileArgs {
-    /// optimizer.yaml, or its folder. Default: the nearest one here or above
-    #[arg(long)]
-    profile: Option<PathBuf>,
-    /// A run config that overrides the profile's, key by key
-    #[arg(long)]
-    config: Option<PathBuf>,
-    /// Set by the commands that take these flags.
-    #[arg(skip)]
-    pub overrides: Overrides,
-}
-
-impl ProfileArgs {
-    /// `agent` stands in for the profile's `agent_source`.
-    pub fn examine(&self, agent: Option<&Path>) -> Result<Examination> {
-        Ok(Examination::of_files(
-            &Profile::locate(self.profile.as_deref())?,
-            self.config.as_deref(),
-            &self.overrides,
-            agent,
-        ))
-    }
-
-    /// The profile with its agent at hand, for a command that runs no experiment.
-    pub fn subject(&self) -> Result<Subject> {
-        let examination = self.examine(None)?;
-        let concerned =
-            examination.checks.iter().filter(|check| check.name == "profile" || examination.subject.is_none());
-        let errors = concerned.flat_map(|check| &check.problems).filter(|problem| problem.is_error());
-        Ok(Problems(errors.cloned().collect()).or_value(examination.subject)?)
-    }
-
-    /// The run config, and whether the agent is declared deterministic. With no profile at all, the defaults.
-    pub fn metrics(&self) -> Result<(RunConfig, bool)> {
-        let path = match Profile::locate(self.profile.as_deref()) {
-            Err(_) if self.profile.is_none() && self.config.is_none() => return Ok((RunConfig::default(), false)),
-            path => path?,
-        };
-        let mut problems = Problems::default();
-        let profile = Profile::read(&path, self.config.as_deref(), &mut problems);
-        let profile = problems.or_value(profile)?;
-        Ok((profile.config, profile.settings.runner.deterministic))
-    }
-
-    /// A command that names the same profile and config.
-    pub fn command(&self, name: &str, profile: &Profile) -> Vec<String> {
-        let path = self.profile.clone().unwrap_or_else(|| short(&profile.yaml.path));
-        let config = self.config.iter().flat_map(|config| ["--config".to_owned(), config.display().to_string()]);
-        ["trueup", name, "--profile", &path.display().to_string()]
-            .map(str::to_owned)
-            .into_iter()
-            .chain(config)
-            .chain(self.overrides.words())
-            .collect()
-    }
-}
-
 pub fn forecast(estimate: &Estimate, experience: &Experience) -> String {
     let mut range = format!("The run will take {} to {} trials", estimate.least_trials, estimate.most_trials);
     let span = |each: f64, text: fn(f64) -> String| {
@@ -119,7 +62,9 @@ pub fn forecast(estimate: &Estimate, experience: &Experience) -> String {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let mut examination = ProfileArgs { overrides: args.overrides.clone(), ..args.profile.clone() }.examine(None)?;
+    let mut profile = args.profile.clone();
+    profile.overrides = args.overrides.clone();
+    let mut examination = profile.examine(None)?;
     if let Some(subject) = examination.subject.as_ref().filter(|_| args.insight.names_one()) {
         let chosen =
             args.insight.for_run(&subject.profile, None).map_err(|error| Problem::from_error(error, "check --insight"));

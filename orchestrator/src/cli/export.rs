@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::doctor::ProfileArgs;
+use super::profile_args::ProfileArgs;
 use super::terminal::{Exit, say, say_json};
 use crate::ship::{Target, export};
 use crate::starter::require_empty;

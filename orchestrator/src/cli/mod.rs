@@ -16,6 +16,7 @@ mod insights;
 mod interrupt;
 mod model_args;
 mod prepare;
+mod profile_args;
 mod progress;
 mod promote;
 mod publish;

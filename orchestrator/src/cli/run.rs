@@ -3,9 +3,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::author::{Chosen, InsightArgs, add_toolbox};
-use super::doctor::{ProfileArgs, forecast};
+use super::doctor::forecast;
 use super::interrupt::Interrupt;
 use super::prepare::{absolute, default_output, notifier, provide, terms};
+use super::profile_args::ProfileArgs;
 use super::progress::TrialBar;
 use super::publish::Publication;
 use super::terminal::{Exit, confirm, note, quoted, say, say_json, short, show_error, show_problem};

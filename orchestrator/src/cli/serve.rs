@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::net::TcpListener;
 
-use super::doctor::ProfileArgs;
 use super::interrupt::Interrupt;
 use super::prepare::{BenchArgs, absolute, frozen_agent};
+use super::profile_args::ProfileArgs;
 use super::terminal::{Exit, note, say, short};
 use crate::ship::serve::{Desk, over_http, over_stdio};
 use crate::spec::{Budget, Problem, Role, Split, Task, closest};
