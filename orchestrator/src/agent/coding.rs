@@ -16,6 +16,8 @@ use crate::spec::{CodingAgent, Image, Problem};
 
 const HOME: &str = "/opt/coding-agent";
 const PROMPT_FILE: &str = "/tmp/trueup-prompt.md";
+/// Carries the file of MCP servers into the sandbox. Every user of the machine can read a command line.
+const SERVERS_VARIABLE: &str = "TRUEUP_MCP_CONFIG";
 const MINI: &str = include_str!("python/mini.py");
 
 /// One of the three programs.
@@ -67,7 +69,7 @@ impl CodingCli {
         user: Option<&str>,
         limit: Duration,
     ) -> Result<Finished> {
-        Self::finish(pod, ticket, prompt, self.exec(ticket, env, Vec::new()).user(user), limit).await
+        Self::finish(pod, ticket, prompt, self.exec(ticket, env, &Introduction::default()).user(user), limit).await
     }
 
     /// As `run`, on a task and with all that the task offers.
@@ -76,15 +78,26 @@ impl CodingCli {
         let offer = Offer::of(occasion).await?;
         let servers = Introduction::new(self.0, &offer.servers, pod).await?;
         let prompt = offer.with_skills(&offer.with_history(&task.instruction)) + &servers.words;
-        let exec = self.exec(ticket, occasion.env(BTreeMap::new()), servers.flags.clone());
+        let exec = self.exec(ticket, occasion.env(BTreeMap::new()), &servers);
         Self::finish(pod, ticket, &prompt, exec.user(task.agent.user.as_deref()), limit).await
     }
 
-    fn exec(self, ticket: &Ticket, env: BTreeMap<String, String>, flags: Vec<String>) -> Exec {
+    fn exec(self, ticket: &Ticket, env: BTreeMap<String, String>, servers: &Introduction) -> Exec {
         // Their settings and logs go to a folder of their own, whatever the image's home is.
-        let start = format!("export {}=$(mktemp -d); exec \"$@\" < {PROMPT_FILE}", self.home_variable());
-        let argv = ["bash", "-c", &start, "bash"].map(str::to_owned).into_iter().chain(self.argv(ticket)).chain(flags);
-        Exec::new(argv).env(ticket.admit(env)).env(self.variables().iter().copied())
+        let home = self.home_variable();
+        let save =
+            |file: &str| format!(r#"printf %s "${SERVERS_VARIABLE}" > "${home}/{file}"; unset {SERVERS_VARIABLE};"#);
+        let introduce = match self.0 {
+            _ if servers.config.is_none() => String::new(),
+            CodingAgent::Codex => save("config.toml"),
+            _ => format!(r#"{} set -- "$@" --mcp-config "${home}/servers.json";"#, save("servers.json")),
+        };
+        let start = format!(r#"export {home}=$(mktemp -d); {introduce} exec "$@" < {PROMPT_FILE}"#);
+        let argv = ["bash", "-c", &start, "bash"].map(str::to_owned).into_iter().chain(self.argv(ticket));
+        Exec::new(argv.chain(servers.flags.clone()))
+            .env(ticket.admit(env))
+            .env(self.variables().iter().copied())
+            .env(servers.config.iter().map(|config| (SERVERS_VARIABLE, config.as_str())))
     }
 
     async fn finish(pod: &Pod, ticket: &Ticket, prompt: &str, exec: Exec, limit: Duration) -> Result<Finished> {

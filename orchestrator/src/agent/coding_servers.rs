@@ -14,6 +14,8 @@ const TO_PORT: &str = "exec 3<>/dev/tcp/127.0.0.1/$0; cat <&3 & cat >&3; kill $!
 #[derive(Default)]
 pub(super) struct Introduction {
     pub flags: Vec<String>,
+    /// The text of the program's file of servers. A header, an address or an argument may hold a key, so none is a flag.
+    pub config: Option<String>,
     /// To follow the prompt.
     pub words: String,
     /// They run until this is dropped.
@@ -48,7 +50,7 @@ impl Introduction {
                     };
                     // Otherwise it would start without a server that is slow.
                     (entry["required"], entry["startup_timeout_sec"]) = (true.into(), 120.into());
-                    all.flags.extend(["-c".into(), format!("mcp_servers.{name}={}", toml::Value::try_from(entry)?)]);
+                    listed.insert(name, entry);
                 }
                 // It has only a shell.
                 CodingAgent::MiniSweAgent => {
@@ -57,7 +59,10 @@ impl Introduction {
             }
         }
         if !listed.is_empty() {
-            all.flags.extend(["--mcp-config".into(), json!({"mcpServers": listed}).to_string()]);
+            all.config = Some(match agent {
+                CodingAgent::Codex => toml::to_string(&json!({"mcp_servers": listed}))?,
+                _ => json!({"mcpServers": listed}).to_string(),
+            });
         }
         Ok(all)
     }

@@ -100,8 +100,19 @@ fn the_built_in_agent_gets_them_all() {
     );
 }
 
+/// Whether a coding agent's command line holds a server's header.
+fn shows_a_header() -> bool {
+    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut lines = processes.filter_map(|process| std::fs::read_to_string(process.path().join("cmdline")).ok());
+    lines.any(|line| line.contains("/opt/coding-agent") && line.contains("the lab!"))
+}
+
 fn coding_agent_gets_them_all(agent: &str) {
-    let server = Scripted::new(asking);
+    // The agent waits for this answer, so it is running.
+    let server =
+        Scripted::new(
+            |request| if shows_a_header() { Reply::text("A header is on a command line.") } else { asking(request) },
+        );
     let agent = format!("{agent} --model scripted --base-url {} --api-key-env {KEY_VARIABLE}", server.url);
     let Some(first) = attempt(&Lab::new(), &server, &agent) else { return };
     assert!(first.user().contains("[result: 61 bolts]\n\nUser: Answer train/a."), "{}", first.user());
