@@ -11,7 +11,7 @@ use tempfile::{SpooledData, SpooledTempFile};
 use tokio::io::AsyncRead;
 use walkdir::WalkDir;
 
-use crate::spec::{is_litter, read_text, shipped_files};
+use crate::spec::{is_litter, link_leaves, read_text, shipped_files};
 
 /// A larger archive goes to a temporary file, so that a large agent or artifact costs no memory.
 const MOST_BYTES_IN_MEMORY: usize = 4 << 20;
@@ -85,7 +85,7 @@ impl Bundle {
         {
             let entry = entry?;
             let path = entry.path();
-            let stays = !entry.path_is_symlink() || fs_err::canonicalize(path)?.starts_with(&within);
+            let stays = !link_leaves(path, &within);
             anyhow::ensure!(stays, "{} is a link that leaves {}; copy the file in", path.display(), within.display());
             let target = placed(path);
             if entry.file_type().is_file() {

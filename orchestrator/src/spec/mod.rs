@@ -50,7 +50,8 @@ pub use storage::Storage;
 pub use surface::{Scope, Surface, is_structured};
 pub use task::{
     Artifact, COMPOSE_FILE, Collect, Compose, Environment, FileRole, Gpus, Healthcheck, Image, MAIN_SERVICE,
-    McpTransport, Network, RewardStrategy, Stage, TOOLBOX_IMAGE, Task, TaskServer, TaskStep, shipped_files,
+    McpTransport, Network, RewardStrategy, Stage, TOOLBOX_IMAGE, Task, TaskServer, TaskStep, link_leaves,
+    shipped_files,
 };
 pub use text::{find_file, is_litter, line_at, read_text, read_text_up_to, single_spaced};
 pub use tune::{Domain, Tunable, TuneSpec};

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use minijinja::context;
 use minijinja::value::Serde;
+use walkdir::WalkDir;
 
 use crate::candidate::{Manifest, copy_files, sha256, source_files};
 use crate::report::templates;
 use crate::spec::agent::AGENT_FILE;
-use crate::spec::{PROFILE_FILE, Problem, Problems, Split, Yaml, read_dataset};
+use crate::spec::{PROFILE_FILE, Problem, Problems, Split, Yaml, is_litter, link_leaves, read_dataset};
 
 /// With fewer tasks, a test split would leave too few to learn from and confirm on.
 const FEWEST_TASKS_FOR_A_TEST_SPLIT: usize = 10;
@@ -26,6 +27,7 @@ pub fn write_own(agent: &Path, tasks: &Path, to: &Path) -> Result<BTreeMap<Split
         return Err(Problem::new("is inside the agent's folder", hint).in_file(to).into());
     }
     let splits = split(tasks)?;
+    splits.values().flatten().try_for_each(|dir| check_links(dir))?;
     for (split, dirs) in &splits {
         for dir in dirs {
             let files: Vec<PathBuf> = Manifest::of_folder(dir)?.files.into_keys().map(PathBuf::from).collect();
@@ -46,6 +48,17 @@ pub fn write_own(agent: &Path, tasks: &Path, to: &Path) -> Result<BTreeMap<Split
     let settings = templates()?.render_named_str(PROFILE_FILE, include_str!("optimizer.yaml"), settings)?;
     fs_err::write(to.join(PROFILE_FILE), settings)?;
     Ok(splits.into_iter().map(|(split, dirs)| (split, dirs.len())).collect())
+}
+
+/// A copy would hold a link's target as a plain file, which a run could no longer refuse.
+fn check_links(task: &Path) -> Result<()> {
+    let within = fs_err::canonicalize(task)?;
+    let walk = WalkDir::new(task).follow_links(true).into_iter();
+    let mut entries = walk.filter_entry(|entry| !is_litter(&entry.file_name().to_string_lossy())).flatten();
+    let Some(link) = entries.find(|entry| link_leaves(entry.path(), &within)) else { return Ok(()) };
+    Err(Problem::new("is a link that leaves its task", "copy the file in, or remove the link")
+        .in_file(link.path())
+        .into())
 }
 
 /// The user's own splits if the folder has them. Else about half for train, and the rest held out.

@@ -245,3 +245,14 @@ fn a_no_pins_a_path_that_is_named_like_a_key() {
         lab.trueup("doctor --static").exits(1).says("the editable surface is empty");
     }
 }
+
+#[test]
+fn init_copies_nothing_through_a_link_that_leaves_a_task() {
+    let lab = Lab::new();
+    std::os::unix::fs::symlink("test.sh", lab.path("validation/c/tests/again.sh")).unwrap();
+    lab.trueup("init inside --agent agent --tasks validation").exits(0);
+    lab.write("private.txt", "mine");
+    std::os::unix::fs::symlink(lab.path("private.txt"), lab.path("validation/e/tests/notes.txt")).unwrap();
+    lab.trueup("init outside --agent agent --tasks validation").exits(2).says("notes.txt").says("leaves its task");
+    assert!(!lab.path("outside/datasets").exists());
+}
