@@ -256,3 +256,15 @@ fn init_copies_nothing_through_a_link_that_leaves_a_task() {
     lab.trueup("init outside --agent agent --tasks validation").exits(2).says("notes.txt").says("leaves its task");
     assert!(!lab.path("outside/datasets").exists());
 }
+
+#[test]
+fn a_group_of_tasks_among_plain_ones_is_named() {
+    let lab = Lab::new();
+    lab.write("train/notes/todo.txt", "");
+    lab.trueup("doctor --static").exits(0);
+    lab.task("train/harder/f");
+    lab.trueup("doctor --static").exits(1).says("train/harder").says("move its tasks up");
+    for tasks in ["train", "."] {
+        lab.trueup(&format!("eval {tasks} --agent nop")).exits(2).says("train/harder");
+    }
+}
