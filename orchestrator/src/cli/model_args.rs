@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::agent::CodingCli;
 use crate::model::Gateway;
@@ -27,7 +27,7 @@ pub struct ModelArgs {
     #[arg(long, value_name = "INPUT,OUTPUT[,CACHED]", requires = "model", value_parser = prices)]
     prices: Option<Prices>,
     /// Make no call that would take the cost past this
-    #[arg(long, value_name = "USD", requires = "prices")]
+    #[arg(long, value_name = "USD", requires = "prices", value_parser = cap)]
     max_cost_usd: Option<f64>,
 }
 
@@ -66,12 +66,33 @@ impl ModelArgs {
     }
 }
 
+fn amount(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|amount| (0.0..f64::INFINITY).contains(amount))
+}
+
+fn cap(text: &str) -> Result<f64> {
+    amount(text).filter(|cap| *cap > 0.0).context("give a number above 0")
+}
+
 fn prices(text: &str) -> Result<Prices> {
-    match text.split(',').map(|price| price.trim().parse()).collect::<Result<Vec<f64>, _>>()?[..] {
+    match text.split(',').map(amount).collect::<Option<Vec<_>>>().context("give numbers of 0 or more")?[..] {
         [input, output] => Ok(Prices { input, output, cached_input: None, cache_write: None, cache_write_long: None }),
         [input, output, cached] => {
             Ok(Prices { input, output, cached_input: Some(cached), cache_write: None, cache_write_long: None })
         }
         _ => anyhow::bail!("give two or three prices, such as 3,15,0.3"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_amount_that_would_lift_the_cap_is_refused() {
+        for bad in ["nan", "inf", "-1", "much"] {
+            assert!(cap(bad).is_err() && prices(&format!("1,{bad}")).is_err(), "{bad}");
+        }
+        assert!(cap("0").is_err() && cap("0.5").is_ok() && prices("0, 15,0.3").is_ok());
     }
 }
