@@ -11,7 +11,7 @@ use super::{Case, Expected, Graded, Grading, judge, one_trial};
 use crate::agent::{Agent, Coder};
 use crate::journal::{Usage, write_whole};
 use crate::sandbox::{Blueprint, Bundle};
-use crate::spec::{CodingAgent, Problem, Role, Task, read_text};
+use crate::spec::{CodingAgent, Image, Problem, Role, Task, read_text};
 use crate::trial::Bench;
 
 const INSTRUCTIONS_FILE: &str = "adversarial_instructions.md";
@@ -75,16 +75,18 @@ pub fn defects(task: &Task) -> Result<Vec<Defect>, Problem> {
 
 impl Defect {
     /// Builds it in `staging/NAME`, grades it as the self-test would, and writes `staging/NAME.md`.
+    /// `image` is the task's, with its variables expanded.
     pub async fn stage(
         &self,
         task: &Arc<Task>,
+        image: &Image,
         bench: &Bench,
         program: Option<CodingAgent>,
         staging: &Path,
     ) -> Result<Staged> {
         let coder = Coder { program, ticket: bench.gateway.ticket(Role::Proposer)? };
         let (dir, logs) = (staging.join(&self.name), staging.join("trials").join(&self.name));
-        let (change, failure) = self.build(task, bench, &coder, &dir, &logs).await?;
+        let (change, failure) = self.build(task, image, bench, &coder, &dir, &logs).await?;
         let mut staged =
             Staged { name: self.name.clone(), dir, change, row: None, breaches: Vec::new(), usage: Usage::default() };
         staged.usage.add(&coder.ticket.calls());
@@ -100,17 +102,15 @@ impl Defect {
     async fn build(
         &self,
         task: &Task,
+        image: &Image,
         bench: &Bench,
         coder: &Coder,
         dir: &Path,
         logs: &Path,
     ) -> Result<(String, Option<String>)> {
         let environment = &task.environment;
-        let blueprint = Blueprint {
-            image: environment.image.clone(),
-            workdir: environment.workdir.clone(),
-            ..Blueprint::toolbox(false)
-        };
+        let blueprint =
+            Blueprint { image: image.clone(), workdir: environment.workdir.clone(), ..Blueprint::toolbox(false) };
         let (pod, mut files) = (coder.start(bench.backend.as_ref(), blueprint).await?, Bundle::default());
         environment.inputs.iter().try_for_each(|inputs| files.copy(inputs, pod.workdir(), &task.dir))?;
         files.file("/instruction.md", 0o644, task.instruction.as_bytes())?;

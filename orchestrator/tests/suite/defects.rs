@@ -1,5 +1,6 @@
 //! `task defects`.
 
+use crate::harbor::kit::{BASE, on_docker, ran};
 use crate::scripted::Scripted;
 use crate::support::Lab;
 
@@ -56,4 +57,17 @@ fn each_section_is_staged_with_its_row_and_the_task_stays_as_it_was() {
     lab.trueup("task defects part -o part/examples").exits(2).says("outside the task");
     lab.append("part/adversarial_instructions.md", "## adversarial_../up\n");
     lab.trueup("task defects part -o other").exits(2).says("adversarial_instructions.md:12").says("misnamed");
+}
+
+#[test]
+fn the_builder_gets_a_compose_image_with_its_variables_filled_in() {
+    let model = Scripted::new(|request| request.finish("Nothing."));
+    let lab = Lab::new();
+    model.serve(&lab, "openai");
+    lab.task("part");
+    lab.write("part/task.toml", "");
+    lab.write("part/environment/docker-compose.yaml", "services: {main: {image: '${LAB_IMAGE}'}}\n");
+    lab.write("part/adversarial_instructions.md", "## adversarial_none\nDo nothing.\n");
+    let Some(mut command) = on_docker(&lab, "task defects part -o staged --yes") else { return };
+    ran(command.env("LAB_IMAGE", BASE)).exits(1).says("wrote no /example/solve.sh");
 }

@@ -59,11 +59,12 @@ pub async fn run(args: Args) -> Result<Exit> {
     profile.settings.proposer.coding_agent = program;
 
     let bench = args.bench.bench(std::slice::from_ref(&task), Some(&profile), &staging).await?;
+    let image = task.environment.image.expanded(&profile.variables)?;
     let building = with_bar(&bench, wanted.len(), async |_| {
         let mut staged = Vec::new();
         for defect in wanted.iter().take_while(|_| !bench.draining.is_cancelled()) {
             note(format!("Building {}", defect.name));
-            let built = staged.push_mut(defect.stage(&task, &bench, program, &staging).await?);
+            let built = staged.push_mut(defect.stage(&task, &image, &bench, program, &staging).await?);
             note(usage_line(built.usage));
         }
         bench.gateway.check().map(|()| staged)

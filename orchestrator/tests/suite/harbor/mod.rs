@@ -3,7 +3,7 @@
 mod conformance;
 mod faults;
 mod format;
-mod kit;
+pub mod kit;
 mod offers;
 mod services;
 mod viewer;
