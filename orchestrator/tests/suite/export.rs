@@ -111,3 +111,19 @@ fn a_key_in_a_models_address_is_left_out() {
         assert_eq!(lab.read(&format!("again/{file}")), lab.read(&format!("out/{file}")), "{file}");
     }
 }
+
+#[test]
+fn a_workspaces_file_whose_place_is_taken_is_kept_aside() {
+    let (lab, _) = exported(&Scripted::new(|_| Reply::default()), "python3");
+    let clashes = [("claude", "CLAUDE.md"), ("claude", ".mcp.json"), ("dcode", "run.sh"), ("dcode", "EXPORTED.md")];
+    for (_, file) in clashes {
+        lab.write(&format!("agent/workspace/{file}"), "mine");
+    }
+    lab.trueup("export --to again").exits(0);
+    for (target, file) in clashes {
+        assert_eq!(lab.read(&format!("again/{target}/from-workspace/{file}")), "mine");
+        assert_ne!(lab.read(&format!("again/{target}/{file}")), "mine");
+        assert!(lab.read(&format!("again/{target}/EXPORTED.md")).contains(&format!("from-workspace/{file}")));
+    }
+    assert_eq!(lab.read("again/claude/run.sh"), "mine");
+}

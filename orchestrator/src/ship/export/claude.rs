@@ -25,7 +25,6 @@ const TOOLS: [(&str, &str); 7] = [
 pub fn write(agent: &Portable, dir: &Path) -> Result<Vec<String>> {
     let (own, spec) = (dir.join(".claude"), &agent.plan.spec);
     let mut lost = agent.lost_in_a_project("Claude Code");
-    agent.copy_workspace(dir)?;
     write_whole(&dir.join("CLAUDE.md"), agent.prompt())?;
     copy_skills(agent.all_skills(), &own.join("skills"))?;
 
@@ -65,5 +64,6 @@ pub fn write(agent: &Portable, dir: &Path) -> Result<Vec<String>> {
     }
     let sampling: Vec<_> = settings.keys().filter(|key| *key != "use_responses_api").cloned().collect();
     lost.extend((!sampling.is_empty()).then(|| format!("The model's settings: {}.", sampling.join(", "))));
+    lost.extend(agent.copy_workspace(dir)?);
     Ok(lost)
 }

@@ -18,7 +18,6 @@ const NO_KEY: &str = "DCODE_NO_KEY";
 pub fn write(agent: &Portable, dir: &Path) -> Result<Vec<String>> {
     let (own, model) = (dir.join(".deepagents"), &agent.model);
     let mut lost = agent.lost_in_a_project("dcode");
-    agent.copy_workspace(dir)?;
     // dcode finds a project by its .git.
     git2::Repository::init(dir)?;
     write_whole(&own.join("AGENTS.md"), agent.prompt())?;
@@ -50,5 +49,6 @@ pub fn write(agent: &Portable, dir: &Path) -> Result<Vec<String>> {
     fs_err::set_permissions(dir.join("run.sh"), Permissions::from_mode(0o755))?;
     let blocked = &agent.plan.spec.tools.blocked;
     lost.extend((!blocked.is_empty()).then(|| format!("tools.blocked: dcode offers {}.", blocked.join(", "))));
+    lost.extend(agent.copy_workspace(dir)?);
     Ok(lost)
 }

@@ -12,7 +12,6 @@ pub const RUN: &str = "pip install -r requirements.txt && python run_agent.py 'Y
 
 pub fn write(agent: &Portable, dir: &Path) -> Result<Vec<String>> {
     let (spec, workspace) = (&agent.plan.spec, dir.join("workspace"));
-    agent.copy_workspace(&workspace)?;
     copy_skills(&agent.plan.skills, &workspace.join("skills"))?;
     let mut subagents = Vec::new();
     for (index, (subagent, skills, model)) in agent.subagents().enumerate() {
@@ -40,5 +39,6 @@ pub fn write(agent: &Portable, dir: &Path) -> Result<Vec<String>> {
     lost.extend(
         has_shell.then(|| "The shell tool is off, as nothing confines it. Pass --shell to turn it on.".to_owned()),
     );
+    lost.extend(agent.copy_workspace(&workspace)?);
     Ok(lost)
 }

@@ -1,6 +1,6 @@
 //! What all targets read of an agent, and the files that they write alike.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
@@ -90,11 +90,26 @@ impl Portable {
     }
 
     /// Copies the workspace but for its skills, which each target keeps elsewhere.
-    pub fn copy_workspace(&self, to: &Path) -> Result<()> {
+    /// It comes last: a file whose place is taken goes to a folder aside, and gets a line in what this returns.
+    pub fn copy_workspace(&self, to: &Path) -> Result<Vec<String>> {
         let workspace = &self.plan.workspace;
         let mut files = if workspace.is_dir() { source_files(workspace)?.0 } else { Vec::new() };
         files.retain(|file| !file.starts_with("skills"));
-        copy_files(workspace, &files, to).map(drop)
+        let mut aside = "from-workspace".to_owned();
+        while files.iter().any(|file| file.starts_with(&aside)) {
+            aside.push('_');
+        }
+        let is_taken =
+            |file: &PathBuf| to.join(file).exists() || file.ancestors().any(|above| to.join(above).is_file());
+        let (moved, kept): (Vec<_>, Vec<_>) = files.into_iter().partition(is_taken);
+        copy_files(workspace, &kept, to)?;
+        if !moved.is_empty() {
+            copy_files(workspace, &moved, &to.join(&aside))?;
+        }
+        let tell = |file: &PathBuf| {
+            format!("The place of the workspace's {0}, which the export needs: it is now {aside}/{0}.", file.display())
+        };
+        Ok(moved.iter().map(tell).collect())
     }
 
     /// `.mcp.json`, with what `more` adds to each server.

@@ -30,6 +30,8 @@ pub struct Exported {
     pub not_carried: Vec<String>,
 }
 
+const PAGE: &str = "EXPORTED.md";
+
 type Writer = fn(&Portable, &Path) -> Result<Vec<String>>;
 
 pub fn export(profile: &Profile, agent_dir: &Path, targets: &[Target], to: &Path) -> Result<Vec<Exported>> {
@@ -42,12 +44,14 @@ pub fn export(profile: &Profile, agent_dir: &Path, targets: &[Target], to: &Path
         };
         let dir = to.join(name);
         fs_err::create_dir_all(&dir)?;
+        // Keeps its place from a file of the workspace.
+        fs_err::write(dir.join(PAGE), "")?;
         let mut not_carried = write(&agent, &dir)?;
         not_carried.extend_from_slice(&agent.surroundings);
         let exported = Exported { target, dir, run, not_carried };
         let values = minijinja::context!(name => &agent.plan.spec.name, exported => Serde(&exported));
-        let page = templates()?.render_named_str("EXPORTED.md", include_str!("EXPORTED.md"), values)?;
-        fs_err::write(exported.dir.join("EXPORTED.md"), page)?;
+        let page = templates()?.render_named_str(PAGE, include_str!("EXPORTED.md"), values)?;
+        fs_err::write(exported.dir.join(PAGE), page)?;
         Ok(exported)
     };
     targets.iter().map(write).collect()
