@@ -9,7 +9,7 @@ use super::prepare::{absolute, append};
 use super::run::{ExperimentArgs, Job, conduct};
 use super::terminal::{Exit, note, say, say_json, short};
 use crate::experiment::{Experiment, comparison, is_stored, read_stored, standings};
-use crate::journal::{Basis, Status};
+use crate::journal::{Basis, History, Status};
 use crate::report::{one_line, signed, summary, templates};
 use crate::search::{Comparison, Finding, Plan, compare_results};
 use crate::spec::Problem;
@@ -70,8 +70,9 @@ pub async fn run(args: Args) -> Result<Exit> {
                 .render_named_str("summary.md", "{{ text | fenced('') }}", context!(text => &text))
                 .map_err(Into::into)
         };
-        let page =
-            experiment.map_or_else(as_text, |Experiment { history, .. }| summary(&history, &standings(&history)));
+        let page = experiment.map_or_else(as_text, |Experiment { history, .. }| {
+            summary(&history, &standings(&history), Some(found.finding))
+        });
         append(file, &page?)?;
     }
     if args.json {
@@ -99,6 +100,11 @@ pub async fn race(
         Status::Failed => Err(Exit::Failed),
         Status::Completed | Status::BudgetSpent => Ok((comparison(&experiment.history), experiment)),
     }))
+}
+
+/// Unset for a run that is no comparison.
+pub fn finding_of(history: &History) -> Option<Finding> {
+    history.setup.compared.then(|| comparison(history).finding)
 }
 
 fn compare_stored(args: &Args) -> Result<Comparison> {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::compare::finding_of;
 use super::terminal::quoted;
 use crate::doctor::Subject;
 use crate::experiment::standings;
@@ -110,7 +111,11 @@ impl<'a> Publication<'a> {
         let (storage, standings) = (&self.subject.profile.config.storage, &self.standings);
         let warning =
             (standings.winner != Some(name)).then(|| format!("**This is {name}, which is not a confirmed winner.**"));
-        let parts = storage.pr_body.clone().into_iter().chain(warning).chain([summary(self.history, standings)?]);
+        let parts = storage.pr_body.clone().into_iter().chain(warning).chain([summary(
+            self.history,
+            standings,
+            finding_of(self.history),
+        )?]);
         Ok(PullRequest {
             source: self.source,
             branch: self.branches.name(name),

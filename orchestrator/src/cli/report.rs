@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::compare::finding_of;
 use super::terminal::{Exit, note, say, say_json};
 use super::view::insights_of;
 use crate::experiment::standings;
@@ -59,9 +60,9 @@ pub fn run(args: Args) -> Result<Exit> {
     let history = folder.history()?;
     let standings = standings(&history);
     if args.summary {
-        return deliver(args.file, &summary(&history, &standings)?);
+        return deliver(args.file, &summary(&history, &standings, finding_of(&history))?);
     }
-    write_reports(&folder, &history, &standings)?;
+    write_reports(&folder, &history, &standings, finding_of(&history))?;
     if args.json {
         say_json(&Summary::new(&history, &standings))?;
     } else {

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::author::{Chosen, InsightArgs, add_toolbox};
+use super::compare::finding_of;
 use super::doctor::forecast;
 use super::interrupt::Interrupt;
 use super::prepare::{absolute, default_output, notifier, provide, terms};
@@ -190,7 +191,7 @@ pub async fn conduct(args: &ExperimentArgs, job: Job<'_>) -> Result<Result<(Expe
     references.finish();
 
     let standings = standings(&experiment.history);
-    let written = write_reports(&experiment.folder, &experiment.history, &standings);
+    let written = write_reports(&experiment.folder, &experiment.history, &standings, finding_of(&experiment.history));
     let again =
         format!("{} -o {}", shlex::try_join(command.iter().map(String::as_str))?, quoted(&experiment.folder.0)?);
     tell_how_to_go_on(&ran, &standings, &again);

@@ -9,6 +9,7 @@ use super::lineage::descent;
 use super::spending::{PerTrial, per_trial};
 use super::text::{clipped, counted, dollars, duration, number, signed};
 use crate::journal::{Basis, Caveat, Gain, History, Standing, Standings, Status, Verdict};
+use crate::search::Finding;
 use crate::spec::{CandidateId, Direction};
 
 const MOST_PLACES: usize = 8;
@@ -29,7 +30,9 @@ pub struct Brief {
 }
 
 impl Brief {
-    pub fn new(history: &History, standings: &Standings) -> Self {
+    /// `finding` is that of a comparison, which the standings alone do not tell.
+    pub fn new(history: &History, standings: &Standings, finding: Option<Finding>) -> Self {
+        let is_worse = finding == Some(Finding::Worse);
         let setup = &history.setup;
         let candidate = featured(history, standings);
         let find = |name| standings.candidates.iter().find(|standing| Some(standing.candidate) == name);
@@ -38,7 +41,7 @@ impl Brief {
             .zip(find(Some(CandidateId::BASELINE)))
             .map_or_else(Default::default, |(own, baseline)| figures(history, standings, own, baseline));
         let answers = [
-            ("How sure", own.map(|own| certainty(history, standings, own))),
+            ("How sure", own.map(|own| certainty(history, standings, own, is_worse))),
             ("Why not", own.is_none().then(|| fates(standings)).flatten()),
             ("Floors", own.filter(|own| !own.gains.is_empty()).map(floors)),
             ("What changed", own.and_then(|own| change(history, standings, own.candidate))),
@@ -49,6 +52,7 @@ impl Brief {
             title: format!("{} of {}", if setup.compared { "Comparison" } else { "Optimization" }, setup.name),
             headline: match own.filter(|_| setup.compared).map(|own| own.verdict) {
                 None | Some(Verdict::Winner) => headline(history, standings),
+                Some(_) if is_worse => "The changed agent, agent-1, is worse.".into(),
                 Some(Verdict::BelowFloor | Verdict::Broken) => "The changed agent, agent-1, breaks a floor.".into(),
                 Some(_) => "The changed agent, agent-1, is not shown to be better.".into(),
             },
@@ -115,7 +119,7 @@ fn figures(
     (caption, [header(&["Interval"])].into_iter().chain(rows).collect())
 }
 
-fn certainty(history: &History, standings: &Standings, own: &Standing) -> String {
+fn certainty(history: &History, standings: &Standings, own: &Standing, is_worse: bool) -> String {
     match own.gains.first().filter(|_| own.verdict == Verdict::Winner) {
         Some(Gain { basis: Basis::Exact, .. }) => {
             "The agent is declared deterministic, and a second sweep of every validation task gave the same scores."
@@ -126,6 +130,7 @@ fn certainty(history: &History, standings: &Standings, own: &Standing) -> String
             counted(gain.n as usize, "fresh pair"),
             (standings.alpha * 1e5).round() / 1e3,
         ),
+        None if is_worse => clipped(&own.reason, 600).into_owned(),
         None => {
             let more = standings.trials_to_settle.filter(|_| history.setup.compared);
             let more = more.map_or(String::new(), |trials| format!(" About {trials} more trials would settle it."));

@@ -13,6 +13,7 @@ use super::lineage::Lineage;
 use super::tasks::TaskTable;
 use super::{Brief, NextStep, Summary, TrialRow, gallery, plots, templates};
 use crate::journal::{Folder, History, Purpose, Standings, write_json, write_whole};
+use crate::search::Finding;
 
 pub(super) const FIGURES: &str = "figures";
 
@@ -24,8 +25,8 @@ struct Spent {
 }
 
 /// The report's first screen, with no images or links, for a pull request or a CI job's summary.
-pub fn summary(history: &History, standings: &Standings) -> Result<String> {
-    first_screen(&Brief::new(history, standings))
+pub fn summary(history: &History, standings: &Standings, finding: Option<Finding>) -> Result<String> {
+    first_screen(&Brief::new(history, standings, finding))
 }
 
 fn first_screen(brief: &Brief) -> Result<String> {
@@ -34,7 +35,12 @@ fn first_screen(brief: &Brief) -> Result<String> {
 }
 
 /// Writes result.json, OPTIMIZATION.md and its figures.
-pub fn write_reports(folder: &Folder, history: &History, standings: &Standings) -> Result<()> {
+pub fn write_reports(
+    folder: &Folder,
+    history: &History,
+    standings: &Standings,
+    finding: Option<Finding>,
+) -> Result<()> {
     let summary = Summary::new(history, standings);
     write_json(&folder.result(), &summary)?;
 
@@ -45,7 +51,7 @@ pub fn write_reports(folder: &Folder, history: &History, standings: &Standings) 
         spent.agent_seconds += trial.result.agent_seconds;
         spent.verifier_seconds += trial.result.verifier_seconds;
     }
-    let (setup, brief, rows) = (&history.setup, Brief::new(history, standings), TrialRow::of_run(history));
+    let (setup, brief, rows) = (&history.setup, Brief::new(history, standings, finding), TrialRow::of_run(history));
     let objective = setup.config.objective_function.first();
 
     let (plots, figures) = (plots(history, standings), folder.0.join(FIGURES));

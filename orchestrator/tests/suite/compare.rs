@@ -25,6 +25,7 @@ fn two_folders_are_raced_and_the_exit_status_gates() {
         with_changed(&lab, settings);
         let found = lab.trueup(&format!("compare agent changed --yes --json -o {out} {flags}")).exits(status).json();
         assert_eq!(found["finding"], finding, "{found}");
+        assert_eq!(lab.read(&format!("{out}/OPTIMIZATION.md")).contains("agent-1, is worse"), finding == "worse");
     }
     assert!(lab.events("4", "trial_ended").is_empty());
     assert!(lab.events("0", "trial_ended").iter().all(|trial| trial["key"]["split"] == "validation"));
@@ -41,6 +42,7 @@ fn a_noisy_loss_is_shown_even_in_a_pinned_file_and_is_not_run_twice() {
     let trials = lab.events("out", "trial_ended").len();
     lab.trueup("compare agent changed --yes -o out").exits(1).says("changed is worse");
     assert_eq!(lab.events("out", "trial_ended").len(), trials);
+    lab.trueup("report out --summary").exits(0).says("agent-1, is worse");
     lab.trueup("audit out").exits(0);
 }
 
