@@ -11,6 +11,7 @@ use super::terminal::{Exit, confirm, note, say, say_json, short, show_problem};
 use crate::insight::{Asker, Author, Store, Suite};
 use crate::journal::{History, ModelCall, Usage};
 use crate::model::{Gateway, Ticket};
+use crate::report::number;
 use crate::sandbox::Backend;
 use crate::spec::{Image, Insight, InsightFile, InsightStatus, Problem, Profile, Role};
 use crate::trial::{Bench, BenchOptions, Needs};
@@ -205,11 +206,11 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     let proof = &contents.proof;
     say(format!("Metric {}: {}", contents.metric, contents.metric_description));
-    proof.traces.iter().for_each(|(id, score)| say(format!("  {score:.3}  the trace {id}")));
-    say(format!("  {:.3}  an empty run", proof.empty_run));
+    proof.traces.iter().for_each(|(id, score)| say(format!("  {}  the trace {id}", number(*score))));
+    say(format!("  {}  an empty run", number(proof.empty_run)));
     say(format!(
-        "  {:.3}  the control, {}",
-        proof.control,
+        "  {}  the control, {}",
+        number(proof.control),
         proof.control_trace.as_deref().unwrap_or("which the model made up")
     ));
     let state = if reused { "It was frozen earlier" } else { "It is frozen" };

@@ -5,7 +5,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::terminal::{BARS, note};
 use crate::experiment::Progress;
 use crate::journal::{Decision, Dropped, Event, History, Outcome, TrialResult};
-use crate::report::{duration, one_line};
+use crate::report::{duration, number, one_line};
 use crate::spec::CandidateId;
 use crate::trial::{Assignment, Attempt};
 
@@ -41,7 +41,8 @@ impl TrialBar {
 }
 
 pub fn outcome_text(result: &TrialResult) -> String {
-    let rewards: Vec<String> = result.rewards.iter().map(|(name, value)| format!("{name} {value:.3}")).collect();
+    let rewards: Vec<String> =
+        result.rewards.iter().map(|(name, value)| format!("{name} {}", number(*value))).collect();
     let reason = result.reason.as_deref().unwrap_or_default();
     one_line(&match result.outcome {
         Outcome::Scored if rewards.is_empty() => "ran".to_owned(),

@@ -9,7 +9,7 @@ use super::prepare::{BenchArgs, absolute, optional_profile, with_bar};
 use super::terminal::{Exit, labelled, note, say, say_json, short};
 use crate::experiment::{Regraded, regrade, stored_trials};
 use crate::journal::write_json;
-use crate::report::one_line;
+use crate::report::{number, one_line};
 use crate::spec::{Problems, read_tasks_below};
 use crate::trial::check_verifiers;
 
@@ -82,10 +82,10 @@ fn show(trials: &[Regraded]) {
             .iter()
             .map(|(before, _)| *before)
             .sum::<Option<f64>>()
-            .map_or("not given".to_owned(), |sum| format!("{:.3}", sum / count));
+            .map_or("not given".to_owned(), |sum| number(sum / count));
         let after = pairs.iter().map(|(_, after)| after).sum::<f64>() / count;
         let changed = pairs.iter().filter(|(before, after)| *before != Some(*after)).count();
         let name = one_line(&format!("{group} {metric}"));
-        say(format!("{name}: {before} -> {after:.3} ({changed} of {count} trials changed)"));
+        say(format!("{name}: {before} -> {} ({changed} of {count} trials changed)", number(after)));
     }
 }

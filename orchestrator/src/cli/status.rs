@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::terminal::{Exit, labelled, say, say_json};
 use crate::experiment::{is_running, standings};
 use crate::journal::{Folder, Status};
-use crate::report::{Summary, duration, headline, one_line};
+use crate::report::{Summary, duration, headline, number, one_line};
 
 /// Shows where an experiment stands, also while it runs
 #[derive(clap::Args)]
@@ -43,7 +43,7 @@ pub fn run(args: Args) -> Result<Exit> {
         let means: Vec<_> = candidate
             .validation
             .iter()
-            .map(|(name, mean)| format!("{name} {:.3} (n = {})", mean.mean, mean.n))
+            .map(|(name, mean)| format!("{name} {} (n = {})", number(mean.mean), mean.n))
             .collect();
         let detail = if means.is_empty() { candidate.reason.to_owned() } else { means.join(", ") };
         say(format!("  {:10} {:12} {}", candidate.name, candidate.verdict, one_line(&detail)));

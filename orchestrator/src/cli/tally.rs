@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::progress::outcome_text;
 use super::terminal::{say, say_json};
 use crate::journal::{TrialCounts, TrialResult, Usage};
-use crate::report::one_line;
+use crate::report::{number, one_line};
 use crate::spec::Task;
 use crate::trial::{Attempt, Difficulty};
 
@@ -73,7 +73,11 @@ impl<'a> Tally<'a> {
         }
         self.lines.into_values().for_each(say);
         for (name, (sum, count)) in self.sums {
-            say(format!("Mean {name}: {:.3}, over {count} of {} trials", sum / f64::from(count), self.counts.total));
+            say(format!(
+                "Mean {name}: {}, over {count} of {} trials",
+                number(sum / f64::from(count)),
+                self.counts.total
+            ));
         }
         difficulty.iter().flatten().for_each(|difficulty| say(difficulty.to_string()));
         if self.usage.tokens > 0 {

@@ -2,6 +2,7 @@
 
 use super::Trace;
 use super::trace::has_failed;
+use crate::report::number;
 use crate::trace::{Source, Step};
 
 /// Code and JSON run denser than prose.
@@ -40,7 +41,7 @@ pub fn describe_step(step: &Step, field_chars: usize) -> String {
 
 /// Every step of the trace, in parts of at most `room` bytes. Each part has the trace's heading.
 pub(super) fn digest(trace: &Trace, room: usize) -> Vec<String> {
-    let grades: Vec<String> = trace.rewards.iter().map(|(name, value)| format!("{name} {value:.3}")).collect();
+    let grades: Vec<String> = trace.rewards.iter().map(|(name, value)| format!("{name} {}", number(*value))).collect();
     let mut heading = format!("### Trace {}\n", trace.id);
     for (label, text) in [
         ("Grades", Some(grades.join(", ")).filter(|text| !text.is_empty())),

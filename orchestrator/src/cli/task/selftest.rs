@@ -7,6 +7,7 @@ use serde_json::json;
 use super::lint::read_and_lint;
 use crate::cli::prepare::{BenchArgs, absolute, optional_profile, run_trials};
 use crate::cli::terminal::{Exit, note, say, say_json, show_problem};
+use crate::report::number;
 use crate::spec::{DesktopSpec, Problem, Problems, Profile, Task};
 use crate::starter::require_empty;
 use crate::taskkit::{Expected, Matrix, cases, judge, smoke_trial};
@@ -130,7 +131,7 @@ fn show(matrix: &Matrix) {
             let mark = if example.expected == Expected::Loses(row.clone()) { "*" } else { "" };
             example.scores.get(row).map_or("-".to_owned(), |score| format!("{mark}{score:.2}"))
         };
-        let total = example.total.map_or("-".to_owned(), |total| format!("{total:.3}"));
+        let total = example.total.map_or("-".to_owned(), number);
         line(&example.name, matrix.rows.iter().map(cell).collect(), total);
     }
     matrix.breaches.iter().for_each(|breach| say(format!("BREACH: {breach}")));

@@ -9,6 +9,7 @@ use trueup_verifier::model::{
 
 use super::input::blame_input;
 use crate::cli::terminal::{Exit, say, say_json};
+use crate::report::number;
 use crate::spec::Problem;
 
 /// Rebuilds a FreeCAD model, runs the nine checks on it, and reads how editable it is
@@ -95,6 +96,6 @@ fn show(verdicts: &[(ModelCheck, Option<Verdict>)], parametric: &Parametric) {
             None => format!("not run {check}: give --max-faces"),
         });
     }
-    say(format!("parametric {:.3}", parametric.value));
+    say(format!("parametric {}", number(parametric.value)));
     parametric.findings.iter().for_each(|finding| say(format!("  {finding}")));
 }

@@ -67,8 +67,16 @@ function diff(found) {
 }
 
 const count = (value) => Math.round(value).toLocaleString("en-US");
-const number = (value) => (value == null ? "" : Math.abs(value) < 100 ? value.toFixed(3) : count(value));
-const signed = (value) => (value <= -0.0005 ? "-" : "+") + number(Math.abs(value));
-const dollars = (cost) => (cost == null ? "unknown" : `${cost.toFixed(cost > 0 && cost < 1 ? 4 : 2)} USD`);
+// A figure below this comes of rounding.
+const NOISE = 1e-7;
+/** With `usual` decimals, or two significant digits where those would hide it. report/text.rs has the same rule. */
+function withDecimals(value, usual) {
+  const size = Math.abs(value);
+  if (size < NOISE) return (0).toFixed(usual);
+  return value.toFixed(size < 1 / 10 ** usual ? 1 - Math.floor(Math.log10(size)) : usual);
+}
+const number = (value) => (value == null ? "" : Math.abs(value) < 100 ? withDecimals(value, 3) : count(value));
+const signed = (value) => (value <= -NOISE ? "-" : "+") + number(Math.abs(value));
+const dollars = (cost) => (cost == null ? "unknown" : `${withDecimals(cost, cost > 0 && cost < 1 ? 4 : 2)} USD`);
 const seconds = (time) => (time < 60 ? `${time.toFixed(1)} s` : `${Math.floor(time / 60)} min ${Math.floor(time % 60)} s`);
 const bytes = (size) => (size < 1e3 ? `${size} bytes` : size < 1e6 ? `${count(size / 1e3)} kB` : `${(size / 1e6).toFixed(1)} MB`);
