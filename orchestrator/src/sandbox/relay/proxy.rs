@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::body::Body;
 use futures::FutureExt;
 use hyper::body::Incoming;
@@ -44,22 +44,25 @@ pub fn route(gate: Gate) -> Route {
     })
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the task's network mode does not allow {0}")]
+struct Forbidden(String);
+
+/// A client gives up on a 403, and may try again after a 502.
 fn refusal(error: anyhow::Error) -> Response<Body> {
     let mut response = Response::new(Body::from(format!("trueup: {error:#}\n")));
-    *response.status_mut() = StatusCode::FORBIDDEN;
+    *response.status_mut() = if error.is::<Forbidden>() { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY };
     response
 }
 
 async fn forward(mut request: Request<Incoming>, Phase { network, over }: Phase) -> Result<Response<Body>> {
     let uri = request.uri().clone();
-    let host = uri.host().context("the request names no host")?.trim_matches(['[', ']']).to_lowercase();
-    let refused = || format!("the task's network mode does not allow {host}");
-    // Even a look-up carries data out, so a name that cannot be allowed is not resolved.
-    anyhow::ensure!(may_resolve(&network, &host), refused());
-    let addresses = tokio::net::lookup_host((host.as_str(), uri.port_u16().unwrap_or(80))).await?;
-    let addresses: Vec<SocketAddr> = addresses.filter(|address| allows(&network, &host, address.ip())).collect();
-    anyhow::ensure!(!addresses.is_empty(), refused());
-    let mut upstream = TcpStream::connect(&addresses[..]).await?;
+    let host = uri
+        .host()
+        .ok_or_else(|| Forbidden("a request that names no host".into()))?
+        .trim_matches(['[', ']'])
+        .to_lowercase();
+    let mut upstream = connect(&network, &host, uri.port_u16().unwrap_or(80)).await?;
     if request.method() == Method::CONNECT {
         tokio::spawn(over.run_until_cancelled_owned(async move {
             let mut tunnel = TokioIo::new(hyper::upgrade::on(request).await?);
@@ -71,6 +74,15 @@ async fn forward(mut request: Request<Incoming>, Phase { network, over }: Phase)
     tokio::spawn(connection);
     *request.uri_mut() = uri.path_and_query().map_or("/", |path| path.as_str()).parse()?;
     Ok(sender.send_request(request).await?.map(Body::new))
+}
+
+async fn connect(network: &Network, host: &str, port: u16) -> Result<TcpStream> {
+    // Even a look-up carries data out, so a name that cannot be allowed is not resolved.
+    anyhow::ensure!(may_resolve(network, host), Forbidden(host.to_owned()));
+    let addresses = tokio::net::lookup_host((host, port)).await?;
+    let addresses: Vec<SocketAddr> = addresses.filter(|address| allows(network, host, address.ip())).collect();
+    anyhow::ensure!(!addresses.is_empty(), Forbidden(host.to_owned()));
+    Ok(TcpStream::connect(&addresses[..]).await?)
 }
 
 fn names(entry: &str, host: &str) -> bool {
@@ -121,6 +133,18 @@ mod tests {
         assert!(!admits("evilfiles.example", "198.51.100.1"));
         assert!(!admits("other.example", "192.0.2.17"));
         assert!(!admits("api.example.com", "127.0.0.1"));
+    }
+
+    #[tokio::test]
+    async fn a_host_that_is_down_is_told_from_one_that_is_forbidden() {
+        // Bound and not listening, so the port is this test's and refuses.
+        let closed = tokio::net::TcpSocket::new_v4().unwrap();
+        closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let listed = Network::Allowlist(["127.0.0.1"].map(Into::into).into());
+        for (network, status) in [(listed, 502), (Network::Public, 403), (Network::None, 403)] {
+            let error = connect(&network, "127.0.0.1", closed.local_addr().unwrap().port()).await.unwrap_err();
+            assert_eq!(refusal(error).status(), status);
+        }
     }
 
     #[test]
