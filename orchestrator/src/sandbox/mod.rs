@@ -8,6 +8,7 @@ pub mod docker;
 mod kubernetes;
 #[cfg(target_os = "linux")]
 pub mod local;
+mod open_files;
 mod pod;
 mod process;
 pub mod relay;

@@ -10,6 +10,7 @@ use crate::spec::{Problem, SandboxKind};
 
 /// The back end asked for, else Docker where an engine answers, else `local`.
 pub async fn find_backend(asked: Option<SandboxKind>, host: Host) -> Result<Arc<dyn Backend>, Problem> {
+    super::open_files::raise_limit();
     if asked == Some(SandboxKind::Kubernetes) {
         return Ok(Arc::new(KubernetesBackend::connect(host.cluster).await?));
     }

@@ -2,6 +2,7 @@
 
 mod login;
 
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -76,16 +77,20 @@ pub fn tag_of_contexts(contexts: &[PathBuf], settings: &str) -> Result<String> {
         for entry in WalkDir::new(context).sort_by_file_name() {
             let entry = entry?;
             let (path, mode) = (entry.path(), entry.metadata()?.mode());
-            let content = entry.file_type().is_file().then(|| fs_err::read(path)).transpose()?.map(Sha256::digest);
-            listing += &format!(
-                "\n{:?} {mode:o} {:?} {:?}",
-                path.strip_prefix(context)?,
-                content.map(hex::encode),
-                path.read_link().ok()
-            );
+            let content = entry.file_type().is_file().then(|| hash_of(path)).transpose()?;
+            listing +=
+                &format!("\n{:?} {mode:o} {:?} {:?}", path.strip_prefix(context)?, content, path.read_link().ok());
         }
     }
     Ok(format!("trueup/task:{}", tag_of(listing.as_bytes())))
+}
+
+fn hash_of(path: &Path) -> Result<String> {
+    let (mut file, mut hasher, mut piece) = (fs_err::File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+    while let length @ 1.. = file.read(&mut piece)? {
+        hasher.update(&piece[..length]);
+    }
+    Ok(hex::encode(hasher.finalize()))
 }
 
 /// Through `docker build`, which knows of .dockerignore, BuildKit and the user's credentials, as the API does not.
@@ -144,4 +149,16 @@ async fn build(docker: &Docker, options: BuildImageOptions, context: Bytes, mut 
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_hashed_to_its_end() {
+        let (file, content) = (tempfile::NamedTempFile::new().unwrap(), vec![7; 200_001]);
+        std::fs::write(file.path(), &content).unwrap();
+        assert_eq!(hash_of(file.path()).unwrap(), hex::encode(Sha256::digest(content)));
+    }
 }

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use k8s_openapi::NamespaceResourceScope;
 use kube::config::KubeConfigOptions;
 use kube::{Api, Client, Config, Resource};
-use rustix::process::Rlimit;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
@@ -46,10 +45,6 @@ impl Cluster {
             let hint = "check KUBECONFIG and `kubernetes.context`; `kubectl version` tries the same connection";
             Problem::new(format!("no Kubernetes cluster answers: {}", error.root_cause()), hint)
         })?;
-        // Each trial holds up to six connections, and the usual soft limit is 1,024 open files.
-        let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-        let _ =
-            rustix::process::setrlimit(rustix::process::Resource::Nofile, Rlimit { current: files.maximum, ..files });
         let removals = TaskTracker::new();
         removals.close();
         Ok(Self { client, spec, toolbox, owner: OnceCell::new(), removals })
