@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use futures::FutureExt;
+use futures::{FutureExt, TryStreamExt};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::{Method, Request, StatusCode};
@@ -35,6 +35,18 @@ pub fn refusal(status: StatusCode, message: &str) -> Response {
     (status, [("x-should-retry", "false")], Json(body)).into_response()
 }
 
+/// One that is too large is still read to its end. Else the connection resets, and the caller may never see the refusal.
+async fn read(body: Incoming) -> Option<Vec<u8>> {
+    let (mut pieces, mut whole) = (Body::new(body).into_data_stream(), Some(Vec::new()));
+    while let Some(piece) = pieces.try_next().await.ok()? {
+        whole.take_if(|whole| whole.len() + piece.len() > MAX_REQUEST_BYTES);
+        if let Some(whole) = &mut whole {
+            whole.extend_from_slice(&piece);
+        }
+    }
+    whole
+}
+
 async fn answer(meter: Arc<Meter>, request: Request<Incoming>) -> Response {
     let (head, body) = request.into_parts();
     let offered = ["authorization", "x-api-key"].into_iter().filter_map(|name| head.headers.get(name)?.to_str().ok());
@@ -49,7 +61,7 @@ async fn answer(meter: Arc<Meter>, request: Request<Incoming>) -> Response {
         let models: Vec<_> = [&meter.own].into_iter().chain(&meter.others).map(|p| entry(&p.spec.model)).collect();
         return Json(json!({"object": "list", "data": models, "has_more": false})).into_response();
     }
-    let Ok(bytes) = axum::body::to_bytes(Body::new(body), MAX_REQUEST_BYTES).await else {
+    let Some(bytes) = read(body).await else {
         return refusal(StatusCode::PAYLOAD_TOO_LARGE, "the request is over 64 MiB, or was cut short");
     };
     if path == "messages/count_tokens" {

@@ -206,3 +206,12 @@ async fn a_wait_for_the_budget_is_lost_time_even_if_the_caller_gives_up() {
     assert!(second.ticket.delay() >= Duration::from_secs(1), "{:?}", second.ticket.delay());
     assert_eq!((server.requests().len(), second.ticket.calls().len()), (1, 0));
 }
+
+#[tokio::test]
+async fn a_request_that_is_too_large_is_the_callers_fault() {
+    let server = Scripted::new(|_| Reply::default());
+    let ticket = gateway_of(&format!("default: {}", server.model("openai"))).ticket(Role::Agent).unwrap();
+    let error = ticket.chat().text("", &"a".repeat(96 << 20)).await.unwrap_err();
+    assert!(error.is::<trueup::model::Refused>(), "{error:#}");
+    assert!(server.requests().is_empty());
+}
