@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::pin::Pin;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -36,6 +37,8 @@ pub struct Container {
     /// Unset where Compose removes it.
     removals: Option<TaskTracker>,
     tether: Mutex<Option<Tether>>,
+    /// Killed at its process limit, and not started again.
+    is_halted: AtomicBool,
     /// Removed after this one, which uses its network and volumes.
     pub depends_on: Option<std::sync::Arc<Container>>,
 }
@@ -63,6 +66,7 @@ impl Container {
             docker: docker.clone(),
             removals: Some(removals.clone()),
             tether: Mutex::default(),
+            is_halted: AtomicBool::new(false),
             depends_on: None,
         };
         // A task of its own: if the caller gives up, the removal still comes after the creation.
@@ -72,7 +76,14 @@ impl Container {
     }
 
     pub fn of_service(docker: &Docker, name: String) -> Self {
-        Self { name, docker: docker.clone(), removals: None, tether: Mutex::default(), depends_on: None }
+        Self {
+            name,
+            docker: docker.clone(),
+            removals: None,
+            tether: Mutex::default(),
+            is_halted: AtomicBool::new(false),
+            depends_on: None,
+        }
     }
 
     pub async fn start(&self) -> Result<()> {
@@ -93,17 +104,25 @@ impl Container {
 
     /// Kills every process but the first. At the process limit that cannot start, and this is `false`.
     pub async fn kill_others(&self) -> Result<bool> {
+        if self.is_halted.load(Ordering::Relaxed) {
+            return Ok(true);
+        }
         let kill = Exec::bash("kill -9 -1 2>/dev/null; true").user(Some("0"));
         Ok(self.exec(&kill).await?.finish(Duration::from_secs(20)).await?.ending.failure().is_none())
     }
 
-    /// Files outlive a container's processes.
+    /// Files outlive a container's processes. A Compose service stays down: its command may by now be the agent's code.
     pub async fn restart(&self) -> Result<()> {
         self.docker.kill_container(&self.name, None).await?;
+        self.is_halted.store(self.removals.is_none(), Ordering::Relaxed);
         if self.removals.is_some() { self.start().await } else { Ok(()) }
     }
 
     pub async fn exec(&self, exec: &Exec) -> Result<Process> {
+        anyhow::ensure!(
+            !self.is_halted.load(Ordering::Relaxed),
+            Wrecked("the container was stopped at its process limit".into())
+        );
         let config = ExecConfig {
             attach_stdin: Some(true),
             attach_stdout: Some(true),

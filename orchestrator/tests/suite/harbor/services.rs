@@ -139,3 +139,18 @@ touch /started; until [ -e /go ]; do sleep 0.1; done; sleep 3"
     }
     Ran::of(run).exits(0).says("reward 1.000");
 }
+
+#[test]
+fn an_agent_that_fills_main_with_processes_is_blamed_for_it() {
+    let task = r#"
+== task/environment/docker-compose.yaml
+services: {main: {pids_limit: 64}}
+== task/solution/solve.sh
+perl -e 'while (1) { $child = fork; sleep 600 if defined $child && !$child; select undef, undef, undef, 0.01 }'"#;
+    let lab = lab_of(&format!("{TASK}{task}"));
+    lab.append("task/task.toml", "agent.timeout_sec = 5\n");
+    let Some(mut command) = on_docker(&lab, "eval task --agent oracle --json") else { return };
+    let trial = ran(&mut command).json()["trials"][0].take();
+    // Some engines can start a command even at the limit, and then the tests run.
+    assert!(trial["outcome"] == "agent_failed" || trial.to_string().contains("at its process limit"), "{trial}");
+}
