@@ -18,6 +18,8 @@ const MOST_VOXELS: f64 = 1000.0;
 const VOXELS_PER_WALL: f64 = 9.0;
 /// The fine voxels go this share of the reference's diagonal beyond its box.
 const REACH: f64 = 0.5;
+/// Coarser grids beyond that, at most. The last takes in all that is left.
+const MOST_RINGS: i32 = 12;
 /// Puts voxel centres near, but never at, the round offsets from the reference's box where faces tend to lie.
 const PHASE: f64 = 0.496_180_34;
 
@@ -53,12 +55,11 @@ pub fn largest_pieces(reference: &Mesh, candidate: &Mesh) -> Result<Pieces, IouE
     let voxel = (wall / VOXELS_PER_WALL).clamp(own.diagonal() / MOST_VOXELS, own.diagonal() / FEWEST_VOXELS);
 
     let joint = meshes[1].faces().flatten().fold(own, Bounds::including);
-    let reach = REACH * own.diagonal();
-    let near = Bounds {
-        min: std::array::from_fn(|axis| joint.min[axis].max(own.min[axis] - reach)),
-        max: std::array::from_fn(|axis| joint.max[axis].min(own.max[axis] + reach)),
+    let widened = |doublings: i32| {
+        let reach = REACH * own.diagonal() * 2_f64.powi(doublings);
+        Bounds { min: own.min.map(|side| side - reach), max: own.max.map(|side| side + reach) }
     };
-    let fine = Difference::of(meshes, own.min, near, voxel)?;
+    let fine = Difference::of(meshes, own.min, shared(joint, widened(0)), voxel)?;
     let sampled = fine.reference_lengths.map(|length| length * fine.lattice.cell_volume());
     let reference_volume = estimate::volume(reference.wound_volume, sampled);
     solid::require_volume(reference_volume, area)?;
@@ -66,14 +67,31 @@ pub fn largest_pieces(reference: &Mesh, candidate: &Mesh) -> Result<Pieces, IouE
         || largest(fine.missing, &fine.lattice, reference_volume),
         || largest(fine.surplus, &fine.lattice, reference_volume),
     );
-    // A far-flung candidate must not coarsen the voxels above, so what lies beyond them gets its own.
-    if near != joint {
-        let coarse = Difference::of(meshes, own.min, joint, voxel.max(joint.diagonal() / MOST_VOXELS))?;
-        let far = largest(coarse.surplus, &coarse.lattice, reference_volume);
-        let is_beyond = |piece: &Piece| near.including(piece.bounds.min).including(piece.bounds.max) != near;
-        surplus = surplus.into_iter().chain(far.filter(is_beyond)).max_by(|a, b| a.volume.total_cmp(&b.volume));
+    // A far-flung candidate must coarsen neither the voxels above nor those of a lump on its way, so each
+    // doubling of the reach gets its own.
+    for ring in 1..=MOST_RINGS {
+        let inner = widened(ring - 1);
+        if holds(inner, joint) {
+            break;
+        }
+        let region = if ring == MOST_RINGS { joint } else { shared(joint, widened(ring)) };
+        let coarse = Difference::of(meshes, own.min, region, voxel.max(region.diagonal() / MOST_VOXELS))?;
+        let far =
+            largest(coarse.surplus, &coarse.lattice, reference_volume).filter(|piece| !holds(inner, piece.bounds));
+        surplus = surplus.into_iter().chain(far).max_by(|a, b| a.volume.total_cmp(&b.volume));
     }
     Ok(Pieces { missing, surplus, voxel })
+}
+
+fn holds(outer: Bounds, inner: Bounds) -> bool {
+    outer.including(inner.min).including(inner.max) == outer
+}
+
+fn shared(a: Bounds, b: Bounds) -> Bounds {
+    Bounds {
+        min: std::array::from_fn(|axis| a.min[axis].max(b.min[axis])),
+        max: std::array::from_fn(|axis| a.max[axis].min(b.max[axis])),
+    }
 }
 
 /// The voxels whose centres lie in just one of the solids.

@@ -64,6 +64,17 @@ fn surplus_far_from_the_reference_is_found() {
 }
 
 #[test]
+fn a_needle_does_not_hide_a_distant_lump() {
+    for length in [5e3, 1e6] {
+        let needle = cuboid([-length, 0.0, 0.0], [-1.0, 0.01, 0.01]);
+        let candidate = joined(&[&cube(10.0), &cuboid([100.0, 0.0, 0.0], [108.0, 8.0, 8.0]), &needle]);
+        let piece = largest_pieces(&cube(10.0), &candidate).unwrap().surplus.unwrap();
+        assert_near(piece.share, 0.512, 0.05);
+        assert_near(piece.center[0], 104.0, 0.3);
+    }
+}
+
+#[test]
 fn shares_do_not_depend_on_unit_or_offset() {
     let share = |scale: f64| {
         let placed = |mesh: &Mesh| mapped(mesh, |point| point.map(|value| (value + 1e4) * scale));
