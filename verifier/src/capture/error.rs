@@ -24,6 +24,8 @@ pub enum Error {
     MissingProgram(String),
     #[error("FreeCAD {0}, so the model was not measured; check the machine's memory, and grade it again")]
     Interrupted(&'static str),
+    #[error("the machine failed ({0}), so the model was not measured; check its memory and disk, and grade it again")]
+    Machine(String),
     #[error("{}: {why}", path.display())]
     File { path: PathBuf, why: String },
 }

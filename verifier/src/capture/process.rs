@@ -1,6 +1,6 @@
 //! A confined `freecadcmd` that answers requests.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -21,12 +21,13 @@ macro_rules! scripts {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("freecad_pass/", $name)))),*] };
 }
 
-const SCRIPTS: [(&str, &str); 8] = scripts!(
+const SCRIPTS: [(&str, &str); 9] = scripts!(
     "__init__.py",
     "dimensions.py",
     "document.py",
     "errors.py",
     "geometry.py",
+    "machine.py",
     "measures.py",
     "serve.py",
     "simulation.py"
@@ -38,6 +39,8 @@ const START_LIMIT: Duration = Duration::from_secs(120);
 const SILENCE_LIMIT: Duration = Duration::from_secs(3600);
 /// The unit of the times in /proc.
 const TICKS_A_SECOND: f64 = 100.0;
+/// A disk with fewer bytes free than this counts as full.
+const LEAST_ROOM: usize = 1 << 20;
 const READY: &str = "trueup-ready ";
 const LOG: &str = "freecad.log";
 
@@ -56,11 +59,13 @@ enum Reply<T> {
     Done(T),
     Failed(String),
     Missing(String),
+    Fault(String),
 }
 
 pub(super) struct Process {
     child: Child,
     lines: Receiver<String>,
+    scratch: PathBuf,
     pub version: String,
     /// False once FreeCAD has crashed, hung or lost its place in the exchange.
     pub is_sound: bool,
@@ -92,7 +97,8 @@ impl Process {
                 BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|l| sender.send(l))
             });
         }
-        let mut process = Self { child, lines, version: String::new(), is_sound: true, _closed: closed };
+        let mut process =
+            Self { child, lines, scratch: scratch.to_owned(), version: String::new(), is_sound: true, _closed: closed };
         process.version = std::iter::from_fn(|| process.lines.recv_timeout(START_LIMIT).ok())
             .find_map(|line| line.strip_prefix(READY).map(str::to_owned))
             .ok_or_else(|| Error::Start { program, why: last_words(&scratch.join(LOG)) })?;
@@ -113,10 +119,12 @@ impl Process {
         }
         let reply = self.lines.recv_timeout(SILENCE_LIMIT);
         *cpu_used += (self.cpu_seconds() - before).max(0.0);
+        require_room(&self.scratch)?;
         let why = match reply.map(|line| serde_json::from_str(&line)) {
             Ok(Ok(Reply::Done(value))) => return Ok(Ok(value)),
             Ok(Ok(Reply::Failed(why))) => return Ok(Err(why)),
             Ok(Ok(Reply::Missing(program))) => return Err(Error::MissingProgram(program)),
+            Ok(Ok(Reply::Fault(why))) => return Err(Error::Machine(why)),
             Ok(Err(error)) => format!("FreeCAD gave an unreadable answer ({error})"),
             Err(RecvTimeoutError::Timeout) => return Err(Error::Interrupted("gave no answer for an hour")),
             Err(RecvTimeoutError::Disconnected) if self.was_killed() => return Err(Error::Interrupted("was killed")),
@@ -136,7 +144,9 @@ impl Process {
     /// By a signal that neither a crash nor the CPU limit sends.
     fn was_killed(&mut self) -> bool {
         let signal = self.child.wait().ok().and_then(|status| status.signal());
-        [Signal::KILL, Signal::TERM].iter().any(|outside| Some(outside.as_raw()) == signal)
+        [Signal::KILL, Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT]
+            .iter()
+            .any(|outside| Some(outside.as_raw()) == signal)
     }
 }
 
@@ -144,6 +154,16 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
         let _ = self.child.wait();
+    }
+}
+
+/// FreeCAD, Gmsh and CalculiX cut a file short without a word, so no answer from a full disk is believed.
+fn require_room(scratch: &Path) -> Result<(), Error> {
+    match tempfile::tempfile_in(scratch).and_then(|mut file| file.write_all(&vec![0; LEAST_ROOM])) {
+        Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+            Err(Error::Machine(format!("{}: {error}", scratch.display())))
+        }
+        _ => Ok(()),
     }
 }
 

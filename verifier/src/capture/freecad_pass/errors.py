@@ -1,4 +1,4 @@
-"""The two ways in which a request fails."""
+"""The ways in which a request fails."""
 
 
 class Unmeasurable(Exception):
@@ -7,3 +7,7 @@ class Unmeasurable(Exception):
 
 class MissingProgram(Exception):
     """The grading machine lacks a program, which is no fault of the model."""
+
+
+class MachineFault(Exception):
+    """The grading machine got in the way, which is no fault of the model."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import FreeCAD
 
-from . import dimensions, geometry, measures
+from . import dimensions, geometry, machine, measures
 from .document import Model
 from .errors import MissingProgram, Unmeasurable
 
@@ -65,6 +65,8 @@ def reply_to(server: Server, request: dict[str, Any]) -> str:
     except Unmeasurable as error:
         return json.dumps({"failed": str(error)})
     except Exception as error:
+        if machine.is_fault(error):
+            return json.dumps({"fault": str(error)})
         # A model must not be able to pass its own failure off as the grader's, so every other error is the model's.
         return json.dumps({"failed": f"FreeCAD reported {type(error).__name__}: {error}"})
 
@@ -82,6 +84,7 @@ def main() -> None:
     # FreeCAD prints its progress to standard output, so the replies get a descriptor of their own.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    machine.end_on_outside_signals()
     server = Server()
     print("\ntrueup-ready", ".".join(FreeCAD.Version()[:3]), file=replies, flush=True)
     for line in sys.stdin:

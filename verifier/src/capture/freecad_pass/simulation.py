@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from pathlib import Path
 from typing import Any
 
 import FreeCAD
@@ -10,6 +11,7 @@ import Part
 from femmesh.gmshtools import GmshTools
 from femtools.ccxtools import FemToolsCcx
 
+from . import machine
 from .errors import MissingProgram, Unmeasurable
 
 MOST_NODES = 200_000
@@ -68,7 +70,10 @@ def add_mesh(document: Any, analysis: Any, part: Any, element_size: float) -> An
     mesh.CharacteristicLengthMax = element_size
     analysis.addObject(mesh)
     document.recompute()
-    GmshTools(mesh).create_mesh()
+    gmsh = GmshTools(mesh)
+    gmsh.prepare()
+    if machine.succeeds(["gmsh", "-v", "3", "-", gmsh.temp_file_geo], gmsh.working_dir):
+        gmsh.update_properties()
     if not mesh.FemMesh.VolumeCount:
         raise Unmeasurable("Gmsh cannot mesh the part; look for slivers and knife edges")
     if mesh.FemMesh.NodeCount > MOST_NODES:
@@ -91,10 +96,11 @@ def simulate(document: Any, solid: Any, case: dict[str, Any]) -> float:
     run.update_objects()
     run.setup_working_dir(tempfile.mkdtemp())
     run.write_inp_file()
-    run.ccx_run()
+    job = Path(run.inp_file_name)
+    solved = machine.succeeds(["ccx", "-i", job.stem], str(job.parent))
     from feminout.importCcxFrdResults import read_frd_result
 
-    results = read_frd_result(run.inp_file_name.removesuffix(".inp") + ".frd")["Results"]
+    results = read_frd_result(str(job.with_suffix(".frd")))["Results"] if solved else []
     if not results or "disp" not in results[-1]:
         raise Unmeasurable("CalculiX finds no solution for the part")
     nodes = {node for name in loaded for node in mesh.getNodesByFace(part.Shape.getElement(name))}

@@ -21,7 +21,7 @@ pub(super) use needs_freecad;
 pub fn build(folder: &Path, files: &[(&str, &str)]) {
     let calls: String = files.iter().map(|(function, file)| format!("; {function}('{file}')")).collect();
     let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
-    let script = format!("import sys; sys.dont_write_bytecode = True; import mugs, parts{calls}");
+    let script = format!("import sys; sys.dont_write_bytecode = True; import faults, mugs, parts{calls}");
     let home = tempfile::tempdir().unwrap();
     let mut command = Command::new(find_freecad().unwrap());
     command.args(["-P", fixtures, "-c", &script]).current_dir(folder).env("FREECAD_USER_HOME", home.path());
