@@ -21,8 +21,9 @@ macro_rules! scripts {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("freecad_pass/", $name)))),*] };
 }
 
-const SCRIPTS: [(&str, &str); 9] = scripts!(
+const SCRIPTS: [(&str, &str); 10] = scripts!(
     "__init__.py",
+    "attribution.py",
     "dimensions.py",
     "document.py",
     "errors.py",

@@ -76,6 +76,7 @@ class Patch:
     """A face, with what it takes to recognise its surface in another shape."""
 
     def __init__(self, face: Any) -> None:
+        self.face = face
         self.surface = face.Surface
         self.area = float(face.Area)
         u0, u1, v0, v1 = face.ParameterRange
@@ -118,17 +119,3 @@ class Baseline:
             return min(kept, key=lambda a: abs(a - patch.area), default=None)
 
         return [area(patch) for patch in self.patches]
-
-
-def area_by_maker(final: Any, steps: list[tuple[str, Any]]) -> dict[str, float]:
-    """How much of the final surface each step made: a face belongs to the first step that has its surface."""
-    left = patches(final)
-    made = {}
-    seen: set[tuple[float, ...]] = set()
-    for name, shape in steps:
-        fresh = [p for p in patches(shape) if p.key not in seen]
-        seen.update(p.key for p in fresh)
-        rest = [p for p in left if p.key not in seen and not any(p.lies_on(other) for other in fresh)]
-        made[name] = sum(p.area for p in left) - sum(p.area for p in rest)
-        left = rest
-    return made

@@ -10,7 +10,7 @@ from typing import Any
 
 import FreeCAD
 
-from . import dimensions, geometry, machine, measures
+from . import attribution, dimensions, geometry, machine, measures
 from .document import Model
 from .errors import MissingProgram, Unmeasurable
 
@@ -34,7 +34,7 @@ class Server:
     def attribute(self, part: str) -> dict[str, float]:
         # By its name alone, which may be the label of another part.
         found = next(p for p in self.model.parts if p.item.Name == part)
-        return geometry.area_by_maker(found.local_shape(), [(o.Name, o.Shape) for o in found.history()])
+        return attribution.area_by_maker(found.local_shape(), found.history())
 
     def mesh(self, path: str, fineness: float) -> dict[str, Any]:
         return geometry.write_mesh(self.model.whole_shape(), path, fineness)

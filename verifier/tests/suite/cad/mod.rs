@@ -1,5 +1,6 @@
 //! Capture, the model checks and rubrics, on real FreeCAD.
 
+mod attribution;
 mod faults;
 mod fixtures;
 mod gaming;
