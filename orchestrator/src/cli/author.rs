@@ -11,9 +11,8 @@ use super::terminal::{Exit, confirm, note, say, say_json, short, show_problem};
 use crate::insight::{Asker, Author, Store, Suite};
 use crate::journal::{History, ModelCall, Usage};
 use crate::model::{Gateway, Ticket};
-use crate::report::number;
 use crate::sandbox::Backend;
-use crate::spec::{Image, Insight, InsightFile, InsightStatus, Problem, Profile, Role};
+use crate::spec::{Image, Insight, InsightFile, InsightStatus, Problem, Profile, Role, number};
 use crate::trial::{Bench, BenchOptions, Needs};
 
 /// Has a model write a metric and tasks that detect an Insight, proves them, and freezes them

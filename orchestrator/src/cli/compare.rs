@@ -9,10 +9,10 @@ use super::prepare::{absolute, append};
 use super::run::{ExperimentArgs, Job, conduct};
 use super::terminal::{Exit, note, say, say_json, short};
 use crate::experiment::{Experiment, comparison, is_stored, read_stored, standings};
-use crate::journal::{Basis, History, Status};
-use crate::report::{one_line, signed, summary, templates};
+use crate::journal::{Basis, Status};
+use crate::report::{one_line, summary, templates};
 use crate::search::{Comparison, Finding, Plan, compare_results};
-use crate::spec::Problem;
+use crate::spec::{Problem, signed};
 
 /// Says whether a changed agent is better or worse, and can gate a pull request
 #[derive(clap::Args)]
@@ -100,11 +100,6 @@ pub async fn race(
         Status::Failed => Err(Exit::Failed),
         Status::Completed | Status::BudgetSpent => Ok((comparison(&experiment.history), experiment)),
     }))
-}
-
-/// Unset for a run that is no comparison.
-pub fn finding_of(history: &History) -> Option<Finding> {
-    history.setup.compared.then(|| comparison(history).finding)
 }
 
 fn compare_stored(args: &Args) -> Result<Comparison> {

@@ -9,9 +9,9 @@ use super::profile_args::ProfileArgs;
 use super::terminal::{Exit, block_on, problem_text, say, say_json};
 use crate::doctor::{Examination, Experience, junit, markdown, try_tasks};
 use crate::journal::write_whole;
-use crate::report::{dollars, duration};
+use crate::report::duration;
 use crate::search::Estimate;
-use crate::spec::{Overrides, Problem};
+use crate::spec::{Overrides, Problem, dollars};
 use crate::trial::{Bench, BenchOptions};
 
 /// Finds every problem with a profile and this machine, without spending a token

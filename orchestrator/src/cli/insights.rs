@@ -7,8 +7,7 @@ use super::terminal::{Exit, note, say, say_json, short, show_problem};
 use crate::doctor::Subject;
 use crate::insight::{Corpus, Store, Suite, describe_step};
 use crate::journal::Usage;
-use crate::report::dollars;
-use crate::spec::{CandidateId, InsightFile, InsightStatus, Problems, Profile};
+use crate::spec::{CandidateId, InsightFile, InsightStatus, Problems, Profile, dollars};
 
 const MOST_TRACES_SHOWN: usize = 5;
 

@@ -5,8 +5,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::terminal::{BARS, note};
 use crate::experiment::Progress;
 use crate::journal::{Decision, Dropped, Event, History, Outcome, TrialResult};
-use crate::report::{duration, number, one_line};
-use crate::spec::CandidateId;
+use crate::report::{duration, one_line};
+use crate::spec::{CandidateId, number};
 use crate::trial::{Assignment, Attempt};
 
 pub struct TrialBar(ProgressBar);

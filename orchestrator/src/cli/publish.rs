@@ -3,10 +3,9 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::compare::finding_of;
 use super::terminal::quoted;
 use crate::doctor::Subject;
-use crate::experiment::standings;
+use crate::experiment::{finding_of, standings};
 use crate::journal::{Folder, History, Standings};
 use crate::report::{headline, summary};
 use crate::ship::{Branches, Change, PullRequest, audited};
@@ -111,11 +110,8 @@ impl<'a> Publication<'a> {
         let (storage, standings) = (&self.subject.profile.config.storage, &self.standings);
         let warning =
             (standings.winner != Some(name)).then(|| format!("**This is {name}, which is not a confirmed winner.**"));
-        let parts = storage.pr_body.clone().into_iter().chain(warning).chain([summary(
-            self.history,
-            standings,
-            finding_of(self.history),
-        )?]);
+        let summary = summary(self.history, standings, finding_of(self.history))?;
+        let parts = storage.pr_body.clone().into_iter().chain(warning).chain([summary]);
         Ok(PullRequest {
             source: self.source,
             branch: self.branches.name(name),

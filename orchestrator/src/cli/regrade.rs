@@ -9,8 +9,8 @@ use super::prepare::{BenchArgs, absolute, optional_profile, with_bar};
 use super::terminal::{Exit, labelled, note, say, say_json, short};
 use crate::experiment::{Regraded, regrade, stored_trials};
 use crate::journal::write_json;
-use crate::report::{number, one_line};
-use crate::spec::{Problems, read_tasks_below};
+use crate::report::one_line;
+use crate::spec::{Problems, number, read_tasks_below};
 use crate::trial::check_verifiers;
 
 /// Grades stored trials again after a change to the verifier, without running any agent

@@ -2,10 +2,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::compare::finding_of;
 use super::terminal::{Exit, note, say, say_json};
 use super::view::insights_of;
-use crate::experiment::standings;
+use crate::experiment::{finding_of, standings};
 use crate::journal::{Folder, write_whole};
 use crate::report::{Summary, headline, summary, write_csv, write_reports};
 use crate::view::{Snapshot, offline_page};

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::author::{Chosen, InsightArgs, add_toolbox};
-use super::compare::finding_of;
+
 use super::doctor::forecast;
 use super::interrupt::Interrupt;
 use super::prepare::{absolute, default_output, notifier, provide, terms};
@@ -12,7 +12,7 @@ use super::progress::TrialBar;
 use super::publish::Publication;
 use super::terminal::{Exit, confirm, note, quoted, say, say_json, short, show_error, show_problem};
 use crate::candidate::sha256;
-use crate::experiment::{Experiment, Launch, claim, standings};
+use crate::experiment::{Experiment, Launch, claim, finding_of, standings};
 use crate::journal::{self, Folder, History, Standings, Status};
 use crate::report::{References, Summary, headline, write_reports};
 use crate::spec::{CandidateId, Overrides, Problem, Source};

@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::terminal::{Exit, labelled, say, say_json};
 use crate::experiment::{is_running, standings};
 use crate::journal::{Folder, Status};
-use crate::report::{Summary, duration, headline, number, one_line};
+use crate::report::{Summary, duration, headline, one_line};
+use crate::spec::number;
 
 /// Shows where an experiment stands, also while it runs
 #[derive(clap::Args)]

@@ -8,11 +8,12 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::insights::usage_line;
 use super::progress::outcome_text;
 use super::terminal::{say, say_json};
 use crate::journal::{TrialCounts, TrialResult, Usage};
-use crate::report::{number, one_line};
-use crate::spec::Task;
+use crate::report::one_line;
+use crate::spec::{Task, number};
 use crate::trial::{Attempt, Difficulty};
 
 pub struct Tally<'a> {
@@ -81,8 +82,7 @@ impl<'a> Tally<'a> {
         }
         difficulty.iter().flatten().for_each(|difficulty| say(difficulty.to_string()));
         if self.usage.tokens > 0 {
-            let cost = self.usage.cost_usd.map_or("cost unknown".to_owned(), |cost| format!("${cost:.4}"));
-            say(format!("Models: {} tokens, {cost}", self.usage.tokens));
+            say(usage_line(self.usage));
         }
         Ok(())
     }

@@ -18,5 +18,5 @@ pub use driver::{Experiment, Progress};
 pub use open::{Launch, claim};
 pub use recheck::{Rechecked, recheck};
 pub use regrade::{Regraded, regrade, stored_trials};
-pub use replay::{comparison, is_running, standings};
+pub use replay::{comparison, finding_of, is_running, standings};
 pub use stored::{is_stored, read_stored};

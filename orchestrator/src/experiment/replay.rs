@@ -1,7 +1,7 @@
 //! The search's state as a fold over the journal.
 
 use crate::journal::{Event, Folder, History, Outcome, Standings};
-use crate::search::{Allowance, Built, Comparison, Observation, Plan, Search};
+use crate::search::{Allowance, Built, Comparison, Finding, Observation, Plan, Search};
 use crate::spec::Split;
 
 /// Below this many trials, their mean cost and time say too little to plan by.
@@ -62,6 +62,11 @@ pub fn standings(history: &History) -> Standings {
 /// What a run of `compare` has found.
 pub fn comparison(history: &History) -> Comparison {
     replay(history).comparison(&allowance(history, history.elapsed))
+}
+
+/// Unset for a run that is no comparison.
+pub fn finding_of(history: &History) -> Option<Finding> {
+    history.setup.compared.then(|| comparison(history).finding)
 }
 
 pub fn is_running(folder: &Folder) -> bool {

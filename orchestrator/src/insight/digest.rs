@@ -2,7 +2,7 @@
 
 use super::Trace;
 use super::trace::has_failed;
-use crate::report::number;
+use crate::spec::number;
 use crate::trace::{Source, Step};
 
 /// Code and JSON run denser than prose.

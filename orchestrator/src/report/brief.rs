@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::headline;
 use super::lineage::descent;
 use super::spending::{PerTrial, per_trial};
-use super::text::{clipped, counted, dollars, duration, number, signed};
+use super::text::{clipped, counted, duration};
 use crate::journal::{Basis, Caveat, Gain, History, Standing, Standings, Status, Verdict};
 use crate::search::Finding;
-use crate::spec::{CandidateId, Direction};
+use crate::spec::{CandidateId, Direction, dollars, number, signed};
 
 const MOST_PLACES: usize = 8;
 

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::text::signed;
 use crate::journal::{Standing, Standings, Verdict};
-use crate::spec::CandidateId;
+use crate::spec::{CandidateId, signed};
 
 /// A larger graph is shrunk until it cannot be read, so there the childless share a box with their siblings.
 const MOST_BOXES: usize = 16;

@@ -27,4 +27,4 @@ pub use result::{Summary, headline};
 pub use rows::TrialRow;
 pub use shape::{Pair, References, Shape, best_view, gallery};
 pub use tasks::{TaskScores, mean_of};
-pub use text::{clipped, dollars, duration, number, one_line, plain, plain_json, signed, templates, without_figures};
+pub use text::{clipped, duration, one_line, plain, plain_json, templates, without_figures};

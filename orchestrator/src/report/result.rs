@@ -6,12 +6,11 @@ use serde::Serialize;
 
 use super::spending::{PerTrial, RoleUsage, per_trial, usage_by_role};
 use super::tasks::VISIBLE;
-use super::text::{number, signed};
 use crate::journal::{
     Aim, Caveat, Diagnosis, FORMAT, Gain, History, Mean, Standings, Status, StopReason, TestResult, TrialCounts, Usage,
     Verdict,
 };
-use crate::spec::{CandidateId, Role};
+use crate::spec::{CandidateId, Role, number, signed};
 
 #[derive(Serialize)]
 pub struct Summary<'a> {

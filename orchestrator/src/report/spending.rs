@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::text::{dollars, duration};
+use super::text::duration;
 use crate::journal::{History, ModelCall, Outcome, Trial, Usage};
-use crate::spec::{CandidateId, Role, Split};
+use crate::spec::{CandidateId, Role, Split, dollars};
 
 #[derive(Serialize)]
 pub struct RoleUsage {

@@ -12,7 +12,7 @@ use super::scale::{ROUNDING, Scale};
 use super::screen::{under_absolute_floor, unmeasured};
 use super::state::Search;
 use crate::journal::{Basis, Gain, Proposal, Verdict};
-use crate::spec::CandidateId;
+use crate::spec::{CandidateId, number, signed};
 
 const CHANGED: CandidateId = CandidateId(1);
 /// Where the changed agent stands in a comparison's lineage.
@@ -107,7 +107,7 @@ pub fn compare_results(
         let gain = if plan.deterministic { Estimated::exact(gain.mean) } else { gain.hedged(own.trials(), &scale) };
         let (is_floor, margin) = (index >= objectives, scale.margin(metric, plan.deterministic));
         let plain = if is_floor { scale.margin(metric, true) } else { 0.0 };
-        let figure = format!("{:+.3} on {name}", scale.units(gain.mean));
+        let figure = format!("{} on {name}", signed(scale.units(gain.mean)));
         if is_floor && changed.iter().any(|row| row.lacks(index)) {
             objections.push((Finding::BreaksFloor, unmeasured(name)));
         } else if let Some(floor) = metric.floor.filter(|&floor| own.mean() < scale.score(Some(floor)) - ROUNDING) {
@@ -118,8 +118,10 @@ pub fn compare_results(
         } else if !is_floor && gain.interval(alpha / objectives as f64)[0] > ROUNDING {
             gained.get_or_insert(figure);
         } else if gain.interval(alpha)[0] < -margin - ROUNDING {
-            unproven
-                .get_or_insert(format!("{figure} is not shown to be within the margin of {:.3}", scale.units(margin)));
+            unproven.get_or_insert(format!(
+                "{figure} is not shown to be within the margin of {}",
+                number(scale.units(margin))
+            ));
         }
         gains.push(Gain {
             metric: name.clone(),

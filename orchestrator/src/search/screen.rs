@@ -11,7 +11,7 @@ use super::sample::{ByTask, Moments};
 use super::scale::{ROUNDING, Scale};
 use super::state::Search;
 use crate::journal::{Decision, Depth, Dropped, Mean, Purpose, TableRow, Verdict};
-use crate::spec::CandidateId;
+use crate::spec::{CandidateId, number, signed};
 
 const BASELINE: CandidateId = CandidateId::BASELINE;
 /// No candidate gets more than this many full screens.
@@ -164,7 +164,7 @@ impl<'a> Screen<'a> {
     /// The start of a sentence, with the figures.
     pub fn summary(&self, candidate: CandidateId) -> String {
         let gains = self.search.plan.objectives.iter().zip(&self.scales).enumerate().map(|(index, (metric, scale))| {
-            format!("{:+.3} on {}", scale.units(self.differences(candidate, BASELINE, index).mean), metric.name)
+            format!("{} on {}", signed(scale.units(self.differences(candidate, BASELINE, index).mean)), metric.name)
         });
         format!("Against agent-0 it scored {} {}", gains.collect::<Vec<_>>().join(" and "), self.extent(candidate))
     }
@@ -200,8 +200,9 @@ impl<'a> Screen<'a> {
                 false => Moments { mean: changes.mean, scatter: 2.0 * scores.scatter, ..scores },
             };
             if is_floor && below(changes, -margin) {
-                let (loss, margin, extent) = (scale.units(-changes.mean), scale.units(margin), self.extent(candidate));
-                return Some(format!("It lost {loss:.3} on the floor {name} {extent}; {margin:.3} is allowed."));
+                let ([loss, margin], extent) =
+                    ([-changes.mean, margin].map(|it| number(scale.units(it))), self.extent(candidate));
+                return Some(format!("It lost {loss} on the floor {name} {extent}; {margin} is allowed."));
             }
             let floor = metric.floor.filter(|&floor| below(scores, scale.score(Some(floor))))?;
             Some(under_absolute_floor(name, scale.value(scores.mean), floor))
@@ -263,5 +264,5 @@ pub fn unmeasured(name: &str) -> String {
 }
 
 pub fn under_absolute_floor(name: &str, mean: f64, floor: f64) -> String {
-    format!("Its mean {name} of {mean:.3} is worse than the floor of {floor}.")
+    format!("Its mean {name} of {} is worse than the floor of {floor}.", number(mean))
 }

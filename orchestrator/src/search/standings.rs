@@ -11,7 +11,7 @@ use super::scale::{PLAIN_MARGIN, ROUNDING, Scale};
 use super::screen::{Screen, under_absolute_floor, unmeasured};
 use super::state::Search;
 use crate::journal::{Basis, Gain, Purpose, Standing, Standings, TestGain, TestResult, Verdict};
-use crate::spec::CandidateId;
+use crate::spec::{CandidateId, number, signed};
 
 const BASELINE: CandidateId = CandidateId::BASELINE;
 
@@ -189,21 +189,23 @@ impl Search {
     ) -> (Verdict, String) {
         let figures = |metric: usize| {
             let Gain { metric, gain, interval, .. } = &gains[metric];
-            let interval = interval.map_or(String::new(), |[low, high]| format!(" ({low:+.3} to {high:+.3})"));
-            format!("{gain:+.3}{interval} on {metric}")
+            let interval =
+                interval.map_or(String::new(), |[low, high]| format!(" ({} to {})", signed(low), signed(high)));
+            format!("{}{interval} on {metric}", signed(*gain))
         };
         let pairs = if lane.pairs == 1 { "1 fresh pair".to_owned() } else { format!("{} fresh pairs", lane.pairs) };
         let gained = format!("In {pairs} with agent-0 it scored {}", figures(lane.objective));
         match lane.exit {
             Some(Exit::Confirmed) if winner.is_some() => {
                 let floors = (0..gains.len()).filter(|&metric| metric != lane.objective);
-                let held = floors
-                    .map(|m| format!("; {} is within the margin of {:.3}", figures(m), gains[m].margin.unwrap_or(0.0)));
+                let held = floors.map(|m| {
+                    format!("; {} is within the margin of {}", figures(m), number(gains[m].margin.unwrap_or(0.0)))
+                });
                 (Verdict::Winner, format!("{gained}{}.", held.collect::<String>()))
             }
             Some(Exit::NoGain) => {
-                let delta = scales[lane.objective].units(self.plan.selection.delta);
-                (Verdict::NoBetter, format!("{gained}, so the gain worth finding, {delta:.3}, is unlikely."))
+                let delta = number(scales[lane.objective].units(self.plan.selection.delta));
+                (Verdict::NoBetter, format!("{gained}, so the gain worth finding, {delta}, is unlikely."))
             }
             Some(Exit::OutsideMargin(metric)) => {
                 let margin = gains[metric].margin.unwrap_or(0.0);
@@ -214,16 +216,20 @@ impl Search {
                 };
                 (
                     verdict,
-                    format!("{gained}, but {} could not be shown within the margin of {margin:.3}.", figures(metric)),
+                    format!(
+                        "{gained}, but {} could not be shown within the margin of {}.",
+                        figures(metric),
+                        number(margin)
+                    ),
                 )
             }
             Some(Exit::PlainLoss(metric)) => {
-                let allowed = scales[metric].units(PLAIN_MARGIN);
-                let (name, loss) = (&gains[metric].metric, -gains[metric].gain);
+                let allowed = number(scales[metric].units(PLAIN_MARGIN));
+                let (name, loss) = (&gains[metric].metric, number(-gains[metric].gain));
                 (
                     Verdict::BelowFloor,
                     format!(
-                        "{gained}, but lost {loss:.3} on {name}: more than {allowed:.3}, and not by chance. Set `margin` to allow that."
+                        "{gained}, but lost {loss} on {name}: more than {allowed}, and not by chance. Set `margin` to allow that."
                     ),
                 )
             }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Snapshot;
 use super::evidence::findings;
-use crate::experiment::comparison;
+use crate::experiment::finding_of;
 use crate::report::{
     Brief, Excerpt, NextStep, Shape, Summary, TaskScores, clipped, diff_from_baseline, diff_from_parent, gallery,
     inside, mean_of, plots, without_figures,
@@ -24,7 +24,7 @@ impl Snapshot {
             "findings": findings(self, insights),
         });
         if let Some((history, standings)) = &self.run {
-            let brief = Brief::new(history, standings, history.setup.compared.then(|| comparison(history).finding));
+            let brief = Brief::new(history, standings, finding_of(history));
             let mut candidates = json!(Summary::new(history, standings).candidates);
             for candidate in candidates.as_array_mut().into_iter().flatten() {
                 let said = clipped(candidate["description"].as_str().unwrap_or_default(), 4000).into_owned();

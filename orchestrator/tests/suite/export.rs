@@ -113,6 +113,16 @@ fn a_key_in_a_models_address_is_left_out() {
 }
 
 #[test]
+fn a_subagents_skill_does_not_overwrite_the_agents_of_the_same_name() {
+    let (lab, _) = exported(&Scripted::new(|_| Reply::default()), "python3");
+    lab.edit("agent/agent.yaml", "system_prompt: You check.", "system_prompt: You check., skills: [/more]");
+    lab.write("agent/workspace/more/sums/SKILL.md", "---\nname: sums\ndescription: Checking\n---\nCast out nines.\n");
+    lab.trueup("export --to again").exits(0);
+    assert!(lab.read("again/claude/.claude/skills/sums/SKILL.md").contains("Carry the one."));
+    assert!(lab.read("again/claude/EXPORTED.md").contains("A second skill named sums"));
+}
+
+#[test]
 fn a_workspaces_file_whose_place_is_taken_is_kept_aside() {
     let (lab, _) = exported(&Scripted::new(|_| Reply::default()), "python3");
     let clashes = [("claude", "CLAUDE.md"), ("claude", ".mcp.json"), ("dcode", "run.sh"), ("dcode", "EXPORTED.md")];

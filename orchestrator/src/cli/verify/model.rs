@@ -9,8 +9,7 @@ use trueup_verifier::model::{
 
 use super::input::blame_input;
 use crate::cli::terminal::{Exit, say, say_json};
-use crate::report::number;
-use crate::spec::Problem;
+use crate::spec::{Problem, number};
 
 /// Rebuilds a FreeCAD model, runs the nine checks on it, and reads how editable it is
 #[derive(clap::Args)]

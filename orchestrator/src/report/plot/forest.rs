@@ -4,8 +4,8 @@ use super::svg::{Axis, Svg, WIDTH};
 use crate::journal::{Basis, Gain, History, Standings, Verdict};
 use crate::report::lineage::class;
 use crate::report::tasks::sign;
-use crate::report::text::{clipped, signed};
-use crate::spec::{CandidateId, Metric};
+use crate::report::text::clipped;
+use crate::spec::{CandidateId, Metric, signed};
 
 const MOST_ROWS: usize = 50;
 const MOST_PANELS: usize = 3;

@@ -12,9 +12,9 @@ use crate::candidate::sha256;
 use crate::journal::Outcome;
 use crate::report::markdown::FIGURES;
 use crate::report::tasks::{sign, value_of};
-use crate::report::text::{clipped, number};
+use crate::report::text::clipped;
 use crate::report::{TrialRow, inside};
-use crate::spec::{CandidateId, Metric, Split};
+use crate::spec::{CandidateId, Metric, Split, number};
 
 /// A score above this share of its range has passed, unless the metric has a target.
 const PASS_SHARE: f64 = 0.75;

@@ -1,5 +1,6 @@
 //! What all targets read of an agent, and the files that they write alike.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -84,8 +85,13 @@ impl Portable {
         all.map(|((subagent, skills), model)| (subagent, skills.as_slice(), model.as_ref()))
     }
 
-    /// The agent's skills and its subagents', for a target that has one folder of them.
+    /// The agent's skills and its subagents', for a target that has one folder of them. Of one name, the first counts.
     pub fn all_skills(&self) -> impl Iterator<Item = &Skill> {
+        let mut names = BTreeSet::new();
+        self.offered_skills().filter(move |skill| names.insert(&skill.name))
+    }
+
+    fn offered_skills(&self) -> impl Iterator<Item = &Skill> {
         self.plan.skills.iter().chain(self.subagents().flat_map(|(_, skills, _)| skills))
     }
 
@@ -136,6 +142,9 @@ impl Portable {
         lost.extend(names_skills.then(|| format!("The prompt names /skills, and {program} keeps skills elsewhere.")));
         for (subagent, ..) in self.subagents().filter(|(subagent, ..)| subagent.response_format.is_some()) {
             lost.push(format!("The response_format of the subagent {} is asked for, and not enforced.", subagent.name));
+        }
+        for skill in self.offered_skills().filter(|skill| self.all_skills().all(|kept| kept.dir != skill.dir)) {
+            lost.push(format!("A second skill named {}: {program} has one folder of skills.", skill.name));
         }
         lost
     }

@@ -9,8 +9,8 @@ use tokio::sync::Semaphore;
 
 use super::thread::Thread;
 use crate::agent::Agent;
-use crate::journal::copy_tree;
-use crate::journal::{ModelCall, Outcome};
+
+use crate::journal::{ModelCall, Outcome, copy_tree};
 use crate::spec::{Task, read_text};
 use crate::trace::{Source, Step, TRAJECTORY_FILE};
 use crate::trial::{Assignment, Bench, trial_seed};

@@ -69,7 +69,7 @@ function diff(found) {
 const count = (value) => Math.round(value).toLocaleString("en-US");
 // A figure below this comes of rounding.
 const NOISE = 1e-7;
-/** With `usual` decimals, or two significant digits where those would hide it. report/text.rs has the same rule. */
+/** With `usual` decimals, or two significant digits where those would hide it. spec/figure.rs has the same rule. */
 function withDecimals(value, usual) {
   const size = Math.abs(value);
   if (size < NOISE) return (0).toFixed(usual);
