@@ -49,7 +49,7 @@ impl Manifest {
     /// A candidate's tree. Whatever is not a plain file or folder is listed apart, and never opened.
     pub fn of_tree(dir: &Path) -> Result<(Self, Vec<Oddity>)> {
         let (mut files, mut oddities) = (Vec::new(), Vec::new());
-        for entry in WalkDir::new(dir).min_depth(1).sort_by_file_name() {
+        for entry in WalkDir::new(dir).min_depth(1) {
             let entry = entry?;
             let inner = entry.path().strip_prefix(dir)?.to_owned();
             match entry.file_type() {

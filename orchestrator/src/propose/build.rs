@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{merge, tune};
-use crate::candidate::{Manifest, Offence, audit, copy_source, match_folders, sha256, unified_diff};
+use crate::candidate::{Audit, Manifest, Offence, audit, copy_source, match_folders, sha256, unified_diff};
 use crate::journal::{
     Candidate, Dropped, Folder, History, Proposal, Verdict, fresh_dir, sync_tree, write_json, write_whole,
 };
@@ -47,14 +47,13 @@ impl Workshop<'_> {
         let draft = self.draft(proposal, &scratch, &dir).await?;
         fs_err::remove_dir_all(scratch)?;
 
-        let (baseline_dir, parent_dir) = (self.folder.agent(CandidateId::BASELINE), self.folder.agent(proposal.parent));
-        match_folders(&baseline_dir, &dir)?;
-        let audited = audit(&baseline_dir, self.baseline, &dir, &draft.oddities, &self.profile.scope)?;
-        let diff = unified_diff(&parent_dir, &self.manifest_of(proposal.parent)?, &dir, &audited.manifest)?;
-        write_whole(&self.folder.audit_file(name, "change.diff"), diff)?;
-        write_json(&self.folder.audit_file(name, "manifest.json"), &audited.manifest)?;
-        sync_tree(&dir)?;
-        sync_tree(&self.folder.audit_file(name, ""))?;
+        match_folders(&self.folder.agent(CandidateId::BASELINE), &dir)?;
+        // The audit reads while the disk writes.
+        let audited = std::thread::scope(|scope| {
+            let flushed = scope.spawn(|| sync_tree(&dir));
+            let audited = self.audit(proposal, &draft.oddities);
+            flushed.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(audited)
+        })?;
 
         let offences: Vec<String> = audited.offences.iter().map(Offence::to_string).collect();
         let dropped = match (draft.failure, self.twin(&audited.likeness)) {
@@ -77,6 +76,19 @@ impl Workshop<'_> {
             dropped: dropped.map(|(verdict, reason)| Dropped { candidate: name, verdict, reason }),
             seconds: began.elapsed().as_secs_f64(),
         })
+    }
+
+    /// Also stores the candidate's manifest, and its diff from its parent.
+    fn audit(&self, proposal: &Proposal, oddities: &[Oddity]) -> Result<Audit> {
+        let name = proposal.candidate;
+        let [baseline_dir, parent_dir, dir] =
+            [CandidateId::BASELINE, proposal.parent, name].map(|it| self.folder.agent(it));
+        let audited = audit(&baseline_dir, self.baseline, &dir, oddities, &self.profile.scope)?;
+        let diff = unified_diff(&parent_dir, &self.manifest_of(proposal.parent)?, &dir, &audited.manifest)?;
+        write_whole(&self.folder.audit_file(name, "change.diff"), diff)?;
+        write_json(&self.folder.audit_file(name, "manifest.json"), &audited.manifest)?;
+        sync_tree(&self.folder.audit_file(name, ""))?;
+        Ok(audited)
     }
 
     async fn draft(&self, proposal: &Proposal, scratch: &Path, dir: &Path) -> Result<Draft> {
