@@ -144,7 +144,7 @@ touch /started; until [ -e /go ]; do sleep 0.1; done; sleep 3"
 fn an_agent_that_fills_main_with_processes_is_blamed_for_it() {
     let task = r#"
 == task/environment/docker-compose.yaml
-services: {main: {pids_limit: 64}}
+services: {main: {pids_limit: 64, mem_limit: 1g, cpus: 0.9}}
 == task/solution/solve.sh
 perl -e 'while (1) { $child = fork; sleep 600 if defined $child && !$child; select undef, undef, undef, 0.01 }'"#;
     let lab = lab_of(&format!("{TASK}{task}"));

@@ -150,13 +150,16 @@ fn merge(service: &mut Value, (body, host): &Settings) {
         ("cpus", "cpus", cpus),
         ("pids_limit", "pids", host.pids_limit.map(Value::from)),
     ] {
-        if let Some(limit) =
-            limit.filter(|_| service[old_key].is_null() && service["deploy"]["resources"]["limits"][key].is_null())
-        {
+        // Compose refuses a limit in the old spelling unless `deploy`, once it is there, has the same.
+        let stated = service.pointer(&format!("/deploy/resources/limits/{key}")).or(service.get(old_key));
+        if let Some(limit) = stated.cloned().or(limit) {
             service["deploy"]["resources"]["limits"][key] = limit;
         }
     }
     for request in host.device_requests.iter().flatten() {
+        if let Some(memory) = service.get("mem_reservation").cloned() {
+            service["deploy"]["resources"]["reservations"]["memory"] = memory;
+        }
         service["deploy"]["resources"]["reservations"]["devices"] =
             json!([{"count": request.count, "capabilities": ["gpu"]}]);
     }
