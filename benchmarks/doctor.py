@@ -30,11 +30,19 @@ def row(name: str, runs: list[Run], peer: float | None) -> float:
     return seconds
 
 
+def read_afresh(program: Path) -> None:
+    """The kernel maps a file that was just written in larger pieces, and all of them would count as memory."""
+    with program.open("rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("trueup", type=Path)
     parser.add_argument("--nemo", type=Path, help="the `nemo` program of `pip install 'nemo-platform[all]==0.6.0'`")
     arguments = parser.parse_args()
+    read_afresh(arguments.trueup)
     with tempfile.TemporaryDirectory() as scratch:
         profile = Path(scratch, "profile")
         subprocess.run([arguments.trueup, "init", profile], check=True, stdout=subprocess.DEVNULL)

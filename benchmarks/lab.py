@@ -16,7 +16,14 @@ TASK = (
 
 
 def write_profile(
-    lab: Path, agent: str, verifier: str, max_trials: int, candidates: int = 1, tasks: int = TASKS, **more: Any
+    lab: Path,
+    agent: str,
+    verifier: str,
+    max_trials: int,
+    candidates: int = 1,
+    tasks: int = TASKS,
+    rounds: int = 1,
+    **more: Any,
 ) -> None:
     files = {"agent/run.sh": f"{agent}\necho 0.$((RANDOM % 5 + 3)) > reward.txt", "agent/prompt": ""}
     for task in ["train/a"] + [f"validation/{number}" for number in range(tasks)]:
@@ -25,7 +32,7 @@ def write_profile(
         files[f"{task}/tests/test.sh"] = f"{verifier}\ncp reward.txt /logs/verifier"
     # So small a gain is never ruled out, and the race goes on until the budget ends.
     config = {
-        "max_rounds": 1,
+        "max_rounds": rounds,
         "max_candidates": candidates,
         "selection": {"delta": 0.001},
         "budget": {"max_trials": max_trials},

@@ -27,11 +27,11 @@ def tasks(trueup: str, count: int) -> Commands:
     yield "init mine --agent agent --tasks validation"
     yield "eval validation --agent . -o evaluated"
     yield "compare evaluated evaluated"
-    yield "regrade evaluated"
+    yield "regrade evaluated --sandbox local"
 
 
 def candidates(trueup: str, count: int) -> Commands:
-    write_profile(Path(), "", "", 10 * count, candidates=count, sandbox="local")
+    write_profile(Path(), "", "", 10 * count, candidates=count // 2, rounds=2, sandbox="local")
     yield "run -o out --yes"
     yield from READERS
 
@@ -103,7 +103,7 @@ KINDS: dict[Callable[[str, int], Commands], int] = {
 
 
 def main(trueup: str, wanted: list[str]) -> None:
-    print("| Size | Command | CPU time | At ten times | Memory | At ten times |\n|---|---|--:|--:|--:|--:|")
+    print("| Size | Command | Time | At ten times | Memory | At ten times |\n|---|---|--:|--:|--:|--:|")
     for kind, size in KINDS.items():
         if wanted and kind.__name__ not in wanted:
             continue
@@ -116,8 +116,8 @@ def main(trueup: str, wanted: list[str]) -> None:
         for words, small in runs[0].items():
             large, label = runs[1][words], f"{size:,} {kind.__name__.replace('_', ' ').replace('megabytes', 'MB')}"
             cells = [
-                f"{small.cpu:.2f} s",
-                f"{large.cpu:.2f} s",
+                f"{small.wall:.2f} s",
+                f"{large.wall:.2f} s",
                 f"{small.megabytes:.0f} MB",
                 f"{large.megabytes:.0f} MB",
             ]
