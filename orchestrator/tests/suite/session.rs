@@ -46,6 +46,16 @@ fn output(trial: &Value) -> String {
 }
 
 #[test]
+fn no_package_beside_freecad_has_overwritten_a_library_that_python_needs() {
+    let Some(prefix) = freecad() else { return };
+    let load = "import bz2, ctypes, curses, hashlib, lzma, pyexpat, readline, sqlite3, ssl, uuid, zlib";
+    crate::tools::succeed(std::process::Command::new(prefix.join("bin/python")).args(["-c", load]));
+    for lost in walkdir::WalkDir::new(prefix.join("__clobbers__")).into_iter().flatten() {
+        assert!(!lost.file_name().to_string_lossy().contains(".so"), "{lost:?} was overwritten");
+    }
+}
+
+#[test]
 fn the_document_is_saved_for_grading_and_nothing_reaches_the_next_trial() {
     let Some(_) = freecad() else { return };
     let traces = r#"

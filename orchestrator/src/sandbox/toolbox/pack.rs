@@ -26,7 +26,8 @@ impl Pack {
         match self {
             Self::Bubblewrap => &["bubblewrap >=0.7"],
             Self::Python => &["python 3.12.*", "pip"],
-            Self::FreeCad => &["freecad 1.1.*", "calculix", "pyyaml", "pip"],
+            // An older sqlite has a library of its own, which overwrites the one that Python needs.
+            Self::FreeCad => &["freecad 1.1.*", "calculix", "pyyaml", "pip", "sqlite >=3.40"],
             Self::Desktop => &[
                 "xorg-xvfb-server 21.*",
                 "mesa-llvmpipe",
