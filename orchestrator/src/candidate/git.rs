@@ -26,12 +26,40 @@ const UNATTENDED: [(&str, &str); 5] = [
 ];
 /// The files run on Linux, whatever line endings the user likes.
 const AS_COMMITTED: [&str; 4] = ["-c", "core.autocrlf=false", "-c", "core.eol=lf"];
+/// A credential helper. In the URL, a login would be on a command line, which every user of the machine can read.
+const GIVE_PASSWORD: &str = r#"!give() { [ "$1" != get ] || printf 'password=%s\n' "$TRUEUP_GIT_PASSWORD"; }; give"#;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\noid ";
 const MAX_POINTER_BYTES: u64 = 1024;
 
 /// Runs `git` in `dir`. An error is what it said, which may hold the credentials in a URL.
 pub fn git(dir: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
+    run(Command::new("git"), dir, arguments)
+}
+
+/// As `git`, for a command that may reach `source`.
+pub fn git_with_login(
+    source: &GitSource,
+    dir: &Path,
+    arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+) -> Result<String> {
     let mut command = Command::new("git");
+    if let Some(login) = source.login() {
+        // For that host alone: a submodule may be on another.
+        let section = format!("credential.{}", login.origin);
+        if login.password.is_some() {
+            // The user's helpers would answer first, and then store it.
+            command.args(["-c", &format!("{section}.helper=")]);
+        }
+        command.args(["-c", &format!("{section}.helper={GIVE_PASSWORD}")]);
+        command.arg(format!("--config-env={section}.username=TRUEUP_GIT_USER"));
+        // Git sends no password without a name, and a host that takes a token alone ignores the name.
+        let user = if login.user.is_empty() { "trueup" } else { &login.user };
+        command.env("TRUEUP_GIT_USER", user).env("TRUEUP_GIT_PASSWORD", login.password.unwrap_or_default());
+    }
+    run(command, dir, arguments)
+}
+
+fn run(mut command: Command, dir: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
     command.arg("--literal-pathspecs").args(AS_COMMITTED).args(arguments).current_dir(dir).stdin(Stdio::null());
     for name in OTHER_REPOSITORY {
         command.env_remove(name);
@@ -64,7 +92,8 @@ pub fn check_out(source: &GitSource, scratch: &Path) -> Result<(PathBuf, String)
 }
 
 fn clone(source: &GitSource, scratch: &Path) -> Result<Oid> {
-    git(scratch, ["clone", "--quiet", "--no-checkout", "--origin=origin", "--", &source.url, "."])?;
+    let git = |arguments: &[&str]| git_with_login(source, scratch, arguments);
+    git(&["clone", "--quiet", "--no-checkout", "--origin=origin", "--", &source.shown_url(), "."])?;
     let repository = Repository::open(scratch)?;
     let found = match &source.reference {
         None => repository.revparse_single("HEAD").context("it has no default branch")?,
@@ -73,7 +102,7 @@ fn clone(source: &GitSource, scratch: &Path) -> Result<Oid> {
                 Ok(found) => found,
                 // A clone has only branches and tags, and not refs/pull/7/head, say.
                 Err(_) => {
-                    git(scratch, ["fetch", "--quiet", "--", "origin", name])?;
+                    git(&["fetch", "--quiet", "--", "origin", name])?;
                     repository.revparse_single("FETCH_HEAD")?
                 }
             }
@@ -81,9 +110,9 @@ fn clone(source: &GitSource, scratch: &Path) -> Result<Oid> {
     };
     let commit = found.peel_to_commit()?;
     // HEAD stays on the default branch, which a pull request may need.
-    git(scratch, ["read-tree", "--reset", "-u", "--no-recurse-submodules", &commit.id().to_string()])?;
+    git(&["read-tree", "--reset", "-u", "--no-recurse-submodules", &commit.id().to_string()])?;
     for path in submodules(scratch, &commit.tree()?, source.subfolder.as_deref().unwrap_or(Path::new("")))? {
-        git(scratch, ["submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--", &path])?;
+        git(&["submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--", &path])?;
     }
     Ok(commit.id())
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use git2::{BranchType, Oid, Repository, Signature, Time};
 
 use super::Change;
-use crate::candidate::{git, is_submodule};
+use crate::candidate::{git, git_with_login, is_submodule};
 use crate::journal::History;
 use crate::spec::{CandidateId, GitSource, Problem, slug};
 
@@ -120,7 +120,8 @@ impl<'a> Branches<'a> {
         let refspecs: Vec<_> =
             candidates.map(|name| format!("refs/heads/{0}:refs/heads/{0}", self.name(*name))).collect();
         if !refspecs.is_empty() {
-            git(&self.top, PUSH.iter().chain(to).copied().chain(refspecs.iter().map(String::as_str)))?;
+            let arguments = PUSH.iter().chain(to).copied().chain(refspecs.iter().map(String::as_str));
+            git_with_login(self.source, &self.top, arguments)?;
         }
         Ok(())
     }

@@ -49,7 +49,25 @@ fn short_form_host(url: &str) -> Option<&str> {
     start.rsplit('@').next()
 }
 
+/// The credentials in an HTTP URL.
+pub struct Login {
+    pub origin: String,
+    pub user: String,
+    pub password: Option<String>,
+}
+
 impl GitSource {
+    pub fn login(&self) -> Option<Login> {
+        let url = url::Url::parse(&self.url).ok().filter(|url| url.scheme().starts_with("http"))?;
+        let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let (user, password) = (decoded(url.username()), url.password().map(decoded));
+        (!user.is_empty() || password.is_some()).then(|| Login {
+            origin: url.origin().ascii_serialization(),
+            user,
+            password,
+        })
+    }
+
     /// Without any credentials.
     pub fn shown_url(&self) -> String {
         match url::Url::parse(&self.url) {

@@ -18,7 +18,8 @@ fn serve(lab: &Lab, runtime: &tokio::runtime::Runtime) -> String {
     let root = lab.path("");
     let answer = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
         let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap());
-        if header("authorization") != format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(LOGIN)) {
+        let basic = |login| format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(login));
+        if ![LOGIN, "t0ken-alone:", "trueup:pa55/%s w\\n"].map(basic).contains(&header("authorization").to_owned()) {
             let challenge = Response::builder().status(401).header("www-authenticate", "Basic realm=\"git\"");
             return challenge.body(axum::body::Body::empty()).unwrap();
         }
@@ -55,6 +56,7 @@ fn serve(lab: &Lab, runtime: &tokio::runtime::Runtime) -> String {
 fn trueup(lab: &Lab, arguments: &str) -> Ran {
     let mut command = lab.command(arguments);
     command.env("GIT_CONFIG_GLOBAL", lab.path("gitconfig")).env("GIT_INDEX_FILE", lab.path("other-index"));
+    command.env("GIT_TRACE", lab.path("commands"));
     Ran::of(command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("no_proxy", "127.0.0.1")]).spawn().unwrap())
 }
 
@@ -88,6 +90,29 @@ fn a_tag_with_a_submodule_is_fetched_and_a_winner_pushed_with_the_users_helper()
     let branch = branches(&lab, "origin.git").remove(0);
     assert_eq!(git(&lab, &format!("git -C origin.git diff --name-only v1 {branch}")), "bot/settings.env");
     assert!(!lab.path("other-index").exists());
+}
+
+#[test]
+fn a_login_in_the_url_fetches_and_pushes_and_is_on_no_command_line() {
+    // The last has its password in the user's helper.
+    for login in [LOGIN, "t0ken-alone", ":pa55%2F%25s%20w%5Cn", "t0ken-name"] {
+        let (lab, runtime) = (Lab::new(), tokio::runtime::Runtime::new().unwrap());
+        let host = serve(&lab, &runtime);
+        in_git(&lab);
+        lab.edit("optimizer.yaml", "./origin.git", &format!("http://{login}@{host}/origin.git"));
+        let known = format!("http://{}@{host}\n", if login == "t0ken-name" { LOGIN } else { "other:wrong" });
+        lab.write("logins", &known);
+        lab.write("gitconfig", &format!("[credential]\nhelper = store --file '{}'\n", lab.path("logins").display()));
+        trueup(&lab, "run --yes -o out").exits(0);
+        trueup(&lab, "promote out --yes --push").exits(0);
+        assert!(branches(&lab, "origin.git")[0].ends_with("agent-1"));
+        let commands = lab.read("commands");
+        assert!(
+            commands.contains("remote-http") && !commands.contains("t0ken") && !commands.contains("pa55"),
+            "{commands}"
+        );
+        assert!(!login.contains(':') || lab.read("logins") == known, "a password was stored");
+    }
 }
 
 #[test]
