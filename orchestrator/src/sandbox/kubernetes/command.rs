@@ -23,20 +23,15 @@ const HOLD: Duration = Duration::from_millis(200);
 
 pub async fn spawn(job: &Arc<Job>, container: &'static str, workdir: &str, exec: &Exec) -> Result<Process> {
     let marker = uuid::Uuid::new_v4().simple().to_string();
-    let user = exec.user.as_deref().unwrap_or("0");
-    let variables = exec.env.iter().map(|(name, value)| format!("{name}={value}"));
-    let words = [marker.as_str(), workdir, user].map(str::to_owned).into_iter();
-    let words: Vec<String> = words.chain(variables).chain(exec.argv.iter().cloned()).collect();
-    anyhow::ensure!(!words.iter().any(|word| word.contains('\0')), "a command or variable holds a NUL character");
-
+    let order = order(&marker, workdir, exec)?;
     let Process { mut stdin, output: mut raw } = match job.exec(container, RUN).await {
         Ok(process) => process,
         Err(_) if job.health(container).await? == Health::OverLimit => return Ok(killed()),
         Err(error) => return Err(error),
     };
     // If this fails, the reason is in the output.
-    let _ = stdin.write_all(format!("{}\0{}\0", words.len(), words.join("\0")).as_bytes()).await;
-    let ((sender, output), job, user) = (outputs(), Arc::downgrade(job), user.to_owned());
+    let _ = stdin.write_all(order.as_bytes()).await;
+    let ((sender, output), job, user) = (outputs(), Arc::downgrade(job), user_of(exec).to_owned());
     tokio::spawn(async move {
         let ended = tokio::select! {
             ended = forward(&mut raw, &marker, &sender) => ended,
@@ -49,6 +44,19 @@ pub async fn spawn(job: &Arc<Job>, container: &'static str, workdir: &str, exec:
         while raw.next().await.is_some() {}
     });
     Ok(Process { stdin, output })
+}
+
+fn user_of(exec: &Exec) -> &str {
+    exec.user.as_deref().unwrap_or("0")
+}
+
+/// What the script reads first.
+fn order(marker: &str, workdir: &str, exec: &Exec) -> Result<String> {
+    let variables = exec.env.iter().map(|(name, value)| format!("{name}={value}"));
+    let words = [marker, workdir, user_of(exec), &exec.env.len().to_string()].map(str::to_owned).into_iter();
+    let words: Vec<String> = words.chain(variables).chain(exec.argv.iter().cloned()).collect();
+    anyhow::ensure!(!words.iter().any(|word| word.contains('\0')), "a command or variable holds a NUL character");
+    Ok(format!("{}\0{}\0", words.len(), words.join("\0")))
 }
 
 fn killed() -> Process {
@@ -89,5 +97,36 @@ async fn confirm(ended: Result<i32>, job: &Weak<Job>, container: &'static str, u
             Health::OverLimit => Ok(KILLED),
             Health::Sound => ended,
         },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::fs::PermissionsExt;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn variables_arrive_whole_and_are_on_no_command_line() {
+        let dir = tempfile::tempdir().unwrap();
+        let (spy, folder) = (dir.path().join("env"), dir.path().to_str().unwrap());
+        std::fs::write(&spy, "#!/bin/bash\necho \"$@\" > \"$0.words\"; exec /usr/bin/env \"$@\"").unwrap();
+        std::fs::set_permissions(&spy, PermissionsExt::from_mode(0o755)).unwrap();
+        let plain = [("KEY", "(s3cret) $HOME\n=é"), ("marker", "s3cret"), ("EMPTY", "")];
+        let variables = plain.into_iter().chain([("my.key", "1"), ("UID", "2"), ("A+", "4")]);
+        let exec = Exec::new(["/bin/cat", "/proc/self/environ"]).env(variables);
+
+        let mut bash = Command::new("bash");
+        bash.args(["-c", RUN]).env("PATH", format!("{folder}:/usr/bin:/bin"));
+        let mut bash = bash.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        bash.stdin.take().unwrap().write_all(order("end", folder, &exec).unwrap().as_bytes()).unwrap();
+        let seen = String::from_utf8_lossy(&bash.wait_with_output().unwrap().stdout).into_owned();
+        for (name, value) in &exec.env {
+            assert!(seen.split('\0').any(|pair| pair == format!("{name}={value}")), "no {name} in {seen:?}");
+        }
+        let words = std::fs::read_to_string(dir.path().join("env.words")).unwrap();
+        assert!(seen.ends_with("end000") && !words.contains("s3cret"), "{words}");
     }
 }
