@@ -154,3 +154,24 @@ perl -e 'while (1) { $child = fork; sleep 600 if defined $child && !$child; sele
     // Some engines can start a command even at the limit, and then the tests run.
     assert!(trial["outcome"] == "agent_failed" || trial.to_string().contains("at its process limit"), "{trial}");
 }
+
+#[test]
+fn what_a_service_writes_as_another_user_is_removed() {
+    let task = "
+== task/environment/data/given
+== task/environment/docker-compose.yaml
+services: {main: {volumes: ['./data:/data']}}
+== task/solution/solve.sh
+mkdir /data/made && touch /data/made/file && chown -R worker /data/made";
+    let (lab, scratch) = (lab_of(&format!("{TASK}{task}")), tempfile::tempdir().unwrap());
+    let Some(config) = super::kit::docker_config() else { return };
+    // Root is held to the files' permissions, as any other user is.
+    let mut command = std::process::Command::new("setpriv");
+    command.args(rustix::process::geteuid().is_root().then_some("--bounding-set=-dac_override,-fowner"));
+    command.args([crate::support::PROGRAM, "eval", "task", "--agent", "oracle", "--sandbox", "docker", "--json"]);
+    command.current_dir(lab.path("")).env("DOCKER_CONFIG", config).env("TMPDIR", scratch.path());
+    let result = ran(command.stdout(std::process::Stdio::piped())).exits(0).json();
+    assert_eq!(result["trials"][0]["outcome"], "scored");
+    let left: Vec<_> = walkdir::WalkDir::new(scratch.path()).into_iter().flatten().collect();
+    assert!(left.iter().all(|entry| entry.file_name() != "made"), "{left:?}");
+}

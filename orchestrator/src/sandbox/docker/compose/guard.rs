@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::model::{Model, unescaped};
+use super::trial::CLEANER;
 use super::{GATE, SIDECAR};
 use crate::spec::Problem;
 
@@ -24,7 +25,8 @@ const CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID IPC_LOC
 impl Model {
     /// Fails if the file reaches out of its own folder and containers, unless the user trusts it.
     pub fn check_reach(&self) -> Result<(), Problem> {
-        if let Some(name) = [GATE, SIDECAR].into_iter().find(|name| self.json["services"].get(name).is_some()) {
+        if let Some(name) = [CLEANER, GATE, SIDECAR].into_iter().find(|name| self.json["services"].get(name).is_some())
+        {
             return Err(self.problem(format!("the service name `{name}` is trueup's own"), "rename the service"));
         }
         let services = self.services().flat_map(|(name, service)| {

@@ -21,7 +21,10 @@ while read -r services; do
     { trap : TERM; docker "$@" up --wait $services 2>&1; echo "trueup-ended $?"; } &
 done
 trap : TERM; kill 0; wait
-docker "$@" down --volumes --remove-orphans --timeout 0 >/dev/null 2>&1
+exec >/dev/null
+down() { docker "$@" down --volumes --remove-orphans --timeout 0; }
+down "$@"
+rm -rf "$scratch/files" || { docker "$@" run --rm -T trueup-cleaner; down "$@"; }
 rm -rf "$scratch"
 "#;
 

@@ -17,6 +17,10 @@ use crate::spec::MAIN_SERVICE;
 pub const SIDECAR: &str = "trueup-sidecar";
 /// Holds the proxy, and is up before any service that may need it.
 pub const GATE: &str = "trueup-gate";
+/// Runs only when named, to delete what a service wrote into its copy of a folder as another user.
+pub const CLEANER: &str = "trueup-cleaner";
+/// In the scratch folder.
+const COPIES: &str = "files";
 
 /// What trueup adds to a model, with each container as it would be outside Compose.
 pub struct Own {
@@ -78,6 +82,16 @@ impl Model {
                 (json["services"][GATE]["networks"], json["networks"]) = (json!(["default"]), json!({"default": {}}));
             }
         }
+        if scratch.join(COPIES).exists() {
+            let copies = escaped(&scratch.join(COPIES).to_string_lossy());
+            let mut cleaner = json!({
+                "profiles": [CLEANER], "network_mode": "none", "user": "0",
+                "entrypoint": ["bash", "-c", "shopt -s dotglob; rm -rf /trueup-copies/*"],
+                "volumes": [{"type": "bind", "source": copies, "target": "/trueup-copies"}],
+            });
+            merge(&mut cleaner, &own.main);
+            json["services"][CLEANER] = cleaner;
+        }
         for kind in ["services", "networks", "volumes"] {
             for (_, item) in
                 json.get_mut(kind).into_iter().flat_map(tables).filter(|(_, item)| item["external"] != true)
@@ -105,7 +119,7 @@ impl Model {
     }
 
     fn copy(&self, source: &Path, scratch: &Path) -> Result<PathBuf> {
-        let place = |path: &Path| anyhow::Ok(scratch.join("files").join(path.strip_prefix(&self.dir)?));
+        let place = |path: &Path| anyhow::Ok(scratch.join(COPIES).join(path.strip_prefix(&self.dir)?));
         for entry in WalkDir::new(source).into_iter().filter(|_| source.exists()) {
             let entry = entry?;
             let target = place(entry.path())?;
