@@ -14,15 +14,18 @@ pub fn read_dataset(folder: &Path, problems: &mut Problems) -> Vec<Arc<Task>> {
     dirs.iter().filter_map(|dir| Task::read(dir, problems)).map(Arc::new).collect()
 }
 
-/// As `read_dataset`, but also takes a folder of splits.
+/// As `read_dataset`, but also takes a folder of splits, or of datasets that have splits.
 pub fn read_tasks_below(folder: &Path, problems: &mut Problems) -> Vec<Arc<Task>> {
-    let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-    let inside = children(&folder).unwrap_or_default();
-    let splits: Vec<_> = inside.iter().filter(|child| is_group(child, GROUP_DEPTH)).collect();
-    if folder.join("task.toml").exists() || inside.iter().any(|child| is_task(child)) || splits.is_empty() {
-        return read_dataset(&folder, problems);
+    read_groups(&folder.canonicalize().unwrap_or_else(|_| folder.to_owned()), GROUP_DEPTH, problems)
+}
+
+fn read_groups(folder: &Path, depth: usize, problems: &mut Problems) -> Vec<Arc<Task>> {
+    let inside = children(folder).unwrap_or_default();
+    let groups: Vec<_> = inside.iter().filter(|child| depth > 0 && is_group(child, GROUP_DEPTH)).collect();
+    if folder.join("task.toml").exists() || inside.iter().any(|child| is_task(child)) || groups.is_empty() {
+        return read_dataset(folder, problems);
     }
-    splits.iter().flat_map(|split| read_dataset(split, problems)).collect()
+    groups.iter().flat_map(|group| read_groups(group, depth - 1, problems)).collect()
 }
 
 /// A folder that lost its task.toml still counts, so that the loss is reported.
