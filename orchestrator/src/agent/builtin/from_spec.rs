@@ -91,11 +91,11 @@ impl BuiltinAgent {
         let name = spec.telemetry.agent_name.as_ref().unwrap_or(&spec.name);
         let (mut servers, mut trajectory) = (Servers::default(), Trajectory::new(name, &self.candidate.sha256));
         trajectory.listener.clone_from(&self.listener);
+        let joined = servers.join(&wanted, &offer.servers, &shell).await?;
         let work = async {
-            if let Err(failure) = servers.start(&wanted, &shell).await? {
+            if let Err(failure) = servers.start(&wanted, joined, &shell).await? {
                 return Ok(Err(failure));
             }
-            servers.start_for_task(&offer.servers, &shell).await?;
             let max_turns = spec.runtime.max_turns.map_or(DEFAULT_MAX_TURNS, u32::from);
             let crew = Crew {
                 shell: &shell,
@@ -110,6 +110,7 @@ impl BuiltinAgent {
         };
         let began = tokio::time::Instant::now();
         let failure = within(limit, pod, work).await?;
+        servers.check_awaited(&wanted).await?;
         let output = failure.as_ref().map_or_else(|| trajectory.final_text(), |failure| format!("The agent {failure}"));
         fs_err::write(occasion.logs.join("output.txt"), output)?;
         if !wanted.is_empty() || !offer.servers.is_empty() {

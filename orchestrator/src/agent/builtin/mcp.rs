@@ -1,9 +1,10 @@
 //! MCP servers: over stdio in the sandbox, or over HTTP at an address that the user gave.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use genai::chat::Tool;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
 use rmcp::service::RunningService;
@@ -21,6 +22,7 @@ use crate::trace::{Image, ToolCall};
 
 const START_SERVER: &str = include_str!("start_server.sh");
 const START_LIMIT: Duration = Duration::from_secs(120);
+const PROBE_LIMIT: Duration = Duration::from_secs(10);
 /// What OpenAI allows in a tool's name.
 const MAX_NAME_LETTERS: usize = 64;
 
@@ -42,6 +44,7 @@ struct Offered {
     name: String,
     /// The id of its server, if that is outside the sandbox.
     remote: Option<String>,
+    is_awaited: AtomicBool,
 }
 
 /// A server over HTTP is not the agent's to break, so this is a failure of the harness.
@@ -49,15 +52,49 @@ struct Offered {
 #[error("the MCP server `{0}` does not answer")]
 struct Unreachable(String);
 
+/// The servers that are not the agent's to start: its own over HTTP, and the task's.
+#[derive(Default)]
+pub struct Joined {
+    remote: BTreeMap<String, Started>,
+    of_task: Vec<(String, Started)>,
+}
+
 impl Servers {
+    /// One that does not start is not the agent's fault. Once a task's has, the agent shares its sandbox and may break it.
+    pub async fn join(
+        &mut self,
+        servers: &BTreeMap<String, McpServer>,
+        of_task: &[TaskServer],
+        shell: &Shell<'_>,
+    ) -> Result<Joined> {
+        let mut joined = Joined::default();
+        for (id, server) in servers.iter().filter(|(_, server)| !server.is_stdio()) {
+            joined.remote.insert(id.clone(), listed(connect(server)).await.context(Unreachable(id.clone()))?);
+        }
+        for server in of_task {
+            let exec = match server.transport {
+                McpTransport::Stdio => Exec::new([&server.command].into_iter().chain(&server.args)).user(shell.user),
+                _ => bridge_command(shell.pod, server, false)?,
+            };
+            let started = self.launch(&server.name, shell, &exec).await?;
+            joined
+                .of_task
+                .push((server.name.clone(), started.map_err(|failure| anyhow::anyhow!("the task {failure}"))?));
+        }
+        Ok(joined)
+    }
+
     /// The inner error is the agent's: a server of its own that does not start.
     pub async fn start(
         &mut self,
         servers: &BTreeMap<String, McpServer>,
+        mut joined: Joined,
         shell: &Shell<'_>,
     ) -> Result<Result<(), String>> {
         for (id, server) in servers {
-            let started = if server.is_stdio() {
+            let started = if let Some(started) = joined.remote.remove(id) {
+                started
+            } else {
                 let start = ["bash", "-c", START_SERVER, "trueup", &server.url];
                 let exec =
                     shell.exec(start.into_iter().chain(server.args.iter().map(String::as_str))).env(server.env.clone());
@@ -65,23 +102,20 @@ impl Servers {
                     Ok(started) => started,
                     Err(failure) => return Ok(Err(failure)),
                 }
-            } else {
-                listed(connect(server)).await.map_err(|error| error.context(Unreachable(id.clone())))?
             };
             self.add(id, started, |tool| server.offers(tool), !server.is_stdio());
         }
+        joined.of_task.into_iter().for_each(|(id, started)| self.add(&id, started, |_| true, false));
         Ok(Ok(()))
     }
 
-    /// One that does not start is not the agent's fault. Once it has, the agent shares its sandbox and may break it.
-    pub async fn start_for_task(&mut self, servers: &[TaskServer], shell: &Shell<'_>) -> Result<()> {
-        for server in servers {
-            let exec = match server.transport {
-                McpTransport::Stdio => Exec::new([&server.command].into_iter().chain(&server.args)).user(shell.user),
-                _ => bridge_command(shell.pod, server, false)?,
-            };
-            let started = self.launch(&server.name, shell, &exec).await?;
-            self.add(&server.name, started.map_err(|failure| anyhow::anyhow!("the task {failure}"))?, |_| true, false);
+    /// Fails if the agent's time ran out in a call to a server over HTTP that now answers no one.
+    /// If it does answer, the agent asked it for something slow.
+    pub async fn check_awaited(&self, servers: &BTreeMap<String, McpServer>) -> Result<()> {
+        let awaited = self.tools.iter().filter(|offered| offered.is_awaited.load(Ordering::Relaxed));
+        for (id, server) in awaited.filter_map(|offered| servers.get_key_value(offered.remote.as_ref()?)) {
+            let answer = async { tokio::time::timeout(PROBE_LIMIT, connect(server)).await? };
+            answer.await.context(Unreachable(id.clone()))?;
         }
         Ok(())
     }
@@ -105,6 +139,7 @@ impl Servers {
                 client: self.clients.len(),
                 name: tool.name.into_owned(),
                 remote: is_remote.then(|| id.to_owned()),
+                is_awaited: AtomicBool::new(false),
             });
         }
         self.clients.push(client);
@@ -135,7 +170,9 @@ impl Servers {
     pub async fn call(&self, call: &ToolCall) -> Option<Result<Outcome>> {
         let offered = self.tools.iter().find(|offered| offered.tool.name.as_str() == call.function_name)?;
         let request = CallToolRequestParams::new(offered.name.clone()).with_arguments(call.arguments.clone());
+        offered.is_awaited.store(true, Ordering::Relaxed);
         let result = self.clients[offered.client].call_tool(request).await;
+        offered.is_awaited.store(false, Ordering::Relaxed);
         Some(match (result, &offered.remote) {
             (Ok(result), _) => Ok(outcome(result)),
             (Err(error), Some(id)) if !matches!(error, ServiceError::McpError(_)) => {

@@ -1,6 +1,9 @@
-//! What MCP allows a server, and a model's provider does not.
+//! MCP servers over HTTP: what MCP allows them and a model's provider does not, and their faults.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::Path;
@@ -67,4 +70,34 @@ async fn every_page_of_tools_is_offered_in_a_form_that_providers_take() {
             .all(|tool| tool["function"]["parameters"]["properties"].is_object())
     );
     assert_eq!(last.results(), ["file:///a.txt:\none\ntwo\n[the binary file file:///b.stl]"]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_server_that_freezes_in_a_call_is_the_harness_failing_and_a_slow_tool_is_not() {
+    for (freezes, outcome) in [(true, "scored"), (false, "agent_failed")] {
+        // Each greeting outlasts the agent's time. The first call never ends, nor, if it freezes, the next request.
+        let stalls = Arc::new(AtomicUsize::new(0));
+        let serve = async move |server: Path<String>, call: Json<Value>| {
+            let is_stalled = match stalls.load(Ordering::Relaxed) {
+                0 => call["method"] == "tools/call",
+                count => freezes && count == 1 && call["method"] == "initialize",
+            };
+            if is_stalled {
+                stalls.fetch_add(1, Ordering::Relaxed);
+                std::future::pending::<()>().await;
+            }
+            tokio::time::sleep(Duration::from_secs(if call["method"] == "initialize" { 5 } else { 0 })).await;
+            answer(server, call).await
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/shelf", listener.local_addr().unwrap());
+        tokio::spawn(
+            axum::serve(listener, axum::Router::new().route("/{server}", axum::routing::post(serve))).into_future(),
+        );
+        let model = Scripted::new(calling(vec![("files_get", json!({}))]));
+        let spec = format!("mcp: {{servers: {{shelf: {{transport: http, url: '{url}'}}}}}}\n");
+        let lab = lab_with(&model, "openai", &format!("{spec}runtime: {{timeout_seconds: 4}}\n"));
+        let trial = lab.trueup("eval train/a --agent . --json -o out").exits(0).json()["trials"][0].take();
+        assert!(trial["outcome"] == outcome && !model.requests().is_empty(), "{trial}");
+    }
 }
