@@ -49,7 +49,7 @@ impl Coder {
             }
         };
         self.ticket.close().await?;
-        pod.check_relay().await?;
+        pod.check_sound().await?;
         pod.kill_processes().await?;
         worked
     }

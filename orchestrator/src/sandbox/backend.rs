@@ -35,6 +35,11 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
+    /// Fails while the disk that sandboxes share is full.
+    fn check_room(&self) -> Result<(), Problem> {
+        Ok(())
+    }
+
     /// Says, without building or pulling anything, why an image would not run.
     async fn check_image(&self, image: &Image) -> Result<(), Problem>;
 
@@ -81,6 +86,11 @@ pub trait Sandbox: Send + Sync {
 
     /// Kills every process that is not the sidecar's. Files stay.
     async fn kill_processes(&self) -> Result<()>;
+
+    /// Fails if the disk that it shares with others has been full since it started.
+    async fn check_room(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether the proxy that it started for its services has stopped. Nothing that runs in them can end it.
     fn has_lost_proxy(&self) -> bool {

@@ -74,7 +74,9 @@ impl Pod {
 
     /// Runs a command to its end. A time-out kills it, with all else in the main container.
     pub async fn run(&self, exec: &Exec, limit: Duration) -> Result<Finished> {
-        let finished = self.spawn(exec).await?.finish(limit).await?;
+        let finished = async { self.spawn(exec).await?.finish(limit).await }.await;
+        self.sandbox.check_room().await?;
+        let finished = finished?;
         if matches!(finished.ending, Ending::TimedOut(_)) {
             self.kill_processes().await?;
         }
@@ -85,8 +87,9 @@ impl Pod {
         self.sandbox.kill_processes().await
     }
 
-    /// Fails if the routes to the host stopped working.
-    pub async fn check_relay(&self) -> Result<()> {
+    /// Fails if the disk filled up, or the routes to the host stopped working.
+    pub async fn check_sound(&self) -> Result<()> {
+        self.sandbox.check_room().await?;
         anyhow::ensure!(!self.sandbox.has_lost_proxy(), "the proxy of the Compose services stopped");
         if self.relay.as_ref().is_none_or(Relay::is_open) {
             return Ok(());

@@ -164,7 +164,7 @@ impl Bench {
         // Calls made side by side each add their delay, so the agent is left at least its longest call.
         let seconds = calls.iter().map(|call| call.seconds).fold(took.saturating_sub(delay).as_secs_f64(), f64::max);
         let mut acted = Acted { seconds: took.as_secs_f64(), metered: metered(&calls, seconds), ..Acted::default() };
-        pod.check_relay().await?;
+        pod.check_sound().await?;
         check_unchanged()?;
         let workplace = desktop.map_or(&pod, Desktop::pod);
         acted.remarks = std::mem::take(&mut ended.remarks);

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::StreamExt;
+use futures::future::Either;
 use sha2::{Digest, Sha256};
-use tokio::sync::Semaphore;
+use tokio::sync::{RwLock, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::{BenchOptions, record};
@@ -35,6 +36,8 @@ pub struct Bench {
     pub(super) notify: Notify,
     pub(super) agents: Semaphore,
     pub(super) collector_failed: Once,
+    /// Each try under way holds it, and a last try holds it alone.
+    company: RwLock<()>,
     parallel: usize,
 }
 
@@ -76,6 +79,7 @@ impl Bench {
             sessions,
             notify,
             agents: Semaphore::new(parallel),
+            company: RwLock::default(),
             parallel,
         }
     }
@@ -101,12 +105,19 @@ impl Bench {
             let result = match record::Record::read(&dir) {
                 Some(record) => Some(record.trueup),
                 None if self.draining.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() => None,
-                None => self.attempt(assignment, &dir, (number > 1).then(|| dir_of(number - 1))).await?,
+                None => {
+                    // Otherwise a neighbour that fills the machine in each of its own tries would spoil all of these.
+                    let _company = match number % TRIES {
+                        0 => Either::Left(self.company.write().await),
+                        _ => Either::Right(self.company.read().await),
+                    };
+                    if !pause.is_zero() {
+                        self.await_backend().await;
+                    }
+                    self.attempt(assignment, &dir, (number > 1).then(|| dir_of(number - 1))).await?
+                }
             };
             let Some(result) = result else { break };
-            if result.outcome == Outcome::HarnessFailed && number % TRIES != 0 {
-                self.await_backend().await;
-            }
             let settled = result.outcome != Outcome::HarnessFailed;
             attempts.push(Attempt { dir, result });
             if settled {

@@ -15,13 +15,14 @@ pub(super) fn is_full_disk(error: &anyhow::Error) -> bool {
 }
 
 impl Bench {
-    /// Waits for an engine that has stopped answering, as in a restart.
+    /// Waits for an engine that has stopped answering, as in a restart, or whose disk is full.
     pub async fn await_backend(&self) {
+        let ask = async || self.backend.sweep().await.and_then(|_| Ok(self.backend.check_room()?));
         let waiting = async {
-            let Err(error) = self.backend.sweep().await else { return };
+            let Err(error) = ask().await else { return };
             let minutes = PATIENCE.as_secs() / 60;
             (self.notify)(format!("Waiting up to {minutes} minutes for the sandbox's engine: {}", error.root_cause()));
-            while self.backend.sweep().await.is_err() {
+            while ask().await.is_err() {
                 tokio::time::sleep(PERIOD).await;
             }
         };

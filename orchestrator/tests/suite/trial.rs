@@ -100,6 +100,21 @@ fn a_failed_verifier_is_retried_without_paying_for_the_agent_again() {
 }
 
 #[test]
+fn a_last_try_waits_until_no_other_trial_is_under_way() {
+    let lab = Lab::new();
+    lab.write("train/a/tests/test.sh", "true");
+    // Longer than the pauses between the other's tries.
+    lab.append("train/b/solution/solve.sh", "sleep 8");
+    lab.trueup("eval train --agent oracle -n 2 --sandbox local -o out").exits(1);
+    let time = |part: &str, key: &str| -> jiff::Timestamp {
+        let dir = attempts(&lab).find(|dir| dir.file_name().unwrap().to_string_lossy().contains(part)).unwrap();
+        let result: Value = serde_json::from_slice(&std::fs::read(dir.join("result.json")).unwrap()).unwrap();
+        result[key].as_str().unwrap().parse().unwrap()
+    };
+    assert!(time("-try3", "started_at") >= time("b__", "finished_at"));
+}
+
+#[test]
 fn a_task_gets_a_host_variable_only_with_consent() {
     let lab = Lab::new();
     lab.append("train/a/task.toml", "env = {SCORE = \"${LAB_SCORE}\", OTHER = \"${LAB_UNSET:-fallback}\"}");

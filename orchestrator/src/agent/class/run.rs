@@ -68,7 +68,7 @@ pub async fn run(agent: &CommandAgent, occasion: &Occasion<'_>) -> Result<AgentE
     let mut log = Transcript::default();
     let environment = Environment { task: pod, own: &own, env: occasion.env(Default::default()) };
     let ending = attend(process, &environment, occasion.limit, &mut log).await?;
-    own.check_relay().await?;
+    own.check_sound().await?;
     let timed_out = matches!(ending, Ending::TimedOut(_));
     if timed_out {
         pod.kill_processes().await?;

@@ -16,6 +16,7 @@ use super::compose::Model;
 use super::container::Container;
 use super::images;
 use super::owner::Owner;
+use super::room::EngineDisk;
 use super::sandbox::DockerSandbox;
 use super::settings::device_requests;
 use super::sweep::sweep;
@@ -34,6 +35,7 @@ pub struct DockerBackend {
     /// Whether the engine sees this machine's /usr. Otherwise the toolbox is the self-contained image.
     assembles: bool,
     pub(super) engine: SystemInfo,
+    disk: EngineDisk,
     images: Mutex<BTreeMap<Image, Arc<OnceCell<Ready>>>>,
     owner: OnceCell<Owner>,
     pub(super) removals: TaskTracker,
@@ -62,6 +64,7 @@ impl DockerBackend {
         removals.close();
         Ok(Self {
             assembles: cfg!(target_os = "linux") && same_machine && chosen_image().is_none(),
+            disk: EngineDisk(engine.docker_root_dir.as_ref().filter(|_| same_machine).map(Into::into)),
             engine,
             images: Mutex::default(),
             owner: OnceCell::new(),
@@ -161,6 +164,14 @@ impl Backend for DockerBackend {
         notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
     }
 
+    async fn check(&self) -> Result<(), Problem> {
+        self.check_room()
+    }
+
+    fn check_room(&self) -> Result<(), Problem> {
+        self.disk.check()
+    }
+
     async fn check_image(&self, image: &Image) -> Result<(), Problem> {
         let name = match image {
             Image::Toolbox { .. } if !self.assembles => toolbox_image(),
@@ -234,11 +245,15 @@ impl Backend for DockerBackend {
     }
 
     async fn start(&self, blueprint: &Blueprint) -> Result<Box<dyn Sandbox>> {
+        // Not a `Problem`, which would end the run: the sandbox that filled the disk may be on its way out.
+        self.check_room().map_err(|full| anyhow::anyhow!(full.cause))?;
         let Ready { workdir, model, .. } = self.ready(&blueprint.image).await?;
+        let watched = |sandbox: DockerSandbox| -> Box<dyn Sandbox> {
+            Box::new(sandbox.with_disk_limit(blueprint.limits.disk_mb).with_room_watch(&self.disk))
+        };
         let workdir = blueprint.workdir.clone().or(workdir).unwrap_or_else(|| DEFAULT_WORKDIR.to_owned());
         if let Some(model) = model.as_ref().filter(|_| blueprint.services) {
-            let sandbox = self.start_services(model, blueprint, workdir).await?;
-            return Ok(Box::new(sandbox.with_disk_limit(blueprint.limits.disk_mb)));
+            return self.start_services(model, blueprint, workdir).await.map(watched);
         }
         let image = model.map_or_else(|| blueprint.image.clone(), |model| model.image(MAIN_SERVICE));
         let (body, host) = self.main_settings(&image, blueprint, &workdir).await?;
@@ -256,8 +271,7 @@ impl Backend for DockerBackend {
         if let Some(sidecar) = &sidecar {
             sidecar.start().await?;
         }
-        let sandbox = DockerSandbox::new(&self.docker, main, sidecar, workdir);
-        Ok(Box::new(sandbox.with_disk_limit(blueprint.limits.disk_mb)))
+        Ok(watched(DockerSandbox::new(&self.docker, main, sidecar, workdir)))
     }
 
     async fn sweep(&self) -> Result<usize> {

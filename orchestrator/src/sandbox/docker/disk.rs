@@ -16,11 +16,14 @@ const USUAL_PAUSE: Duration = Duration::from_secs(10);
 const REST_FACTOR: u32 = 10;
 
 impl DockerSandbox {
+    /// With a sidecar the working directory is a volume, which the engine leaves out of the container's size.
+    pub(super) fn volume(&self) -> Option<String> {
+        (self.sidecar.is_some() && self.workdir != "/").then(|| self.workdir.clone())
+    }
+
     pub(super) fn with_disk_limit(self, limit_mb: u64) -> Self {
-        // With a sidecar the working directory is a volume, which the engine leaves out of the container's size.
-        let volume = (self.sidecar.is_some() && self.workdir != "/").then(|| self.workdir.clone());
         let sidecar = self.sidecar.as_ref().map(|sidecar| (sidecar.name.clone(), None));
-        let watches = [(self.main.name.clone(), volume)].into_iter().chain(sidecar).map(|(name, volume)| {
+        let watches = [(self.main.name.clone(), self.volume())].into_iter().chain(sidecar).map(|(name, volume)| {
             AbortOnDropHandle::new(tokio::spawn(watch(
                 self.docker.clone(),
                 name,
@@ -38,17 +41,19 @@ async fn watch(docker: Docker, name: String, volume: Option<String>, mut limit: 
     loop {
         tokio::time::sleep(pause).await;
         let asked = Instant::now();
-        let found = docker.inspect_container(&container.name, Some(InspectContainerOptions { size: true })).await;
-        let mut used = found.ok().and_then(|found| u64::try_from(found.size_rw?).ok()).unwrap_or(0);
-        if let Some(volume) = &volume {
-            used += bytes_in(&container, volume).await.unwrap_or(0);
-        }
+        let used = bytes_used(&docker, &container, volume.as_deref()).await;
         pause = (began.elapsed() / 4).clamp(SHORTEST_PAUSE, USUAL_PAUSE).max(asked.elapsed() * REST_FACTOR);
         if used > limit && container.kill_others().await.is_ok() {
             // The files stay, and tests that run here afterwards must be able to write a little.
             limit = used + limit / 4;
         }
     }
+}
+
+pub(super) async fn bytes_used(docker: &Docker, container: &Container, volume: Option<&str>) -> u64 {
+    let found = docker.inspect_container(&container.name, Some(InspectContainerOptions { size: true })).await;
+    let own = found.ok().and_then(|found| u64::try_from(found.size_rw?).ok()).unwrap_or(0);
+    own.saturating_add(async { bytes_in(container, volume?).await }.await.unwrap_or(0))
 }
 
 async fn bytes_in(container: &Container, folder: &str) -> Option<u64> {

@@ -7,6 +7,7 @@ mod container;
 mod disk;
 mod images;
 mod owner;
+mod room;
 mod sandbox;
 mod services;
 mod settings;

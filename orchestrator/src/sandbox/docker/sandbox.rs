@@ -15,6 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::container::Container;
 use super::images::is_missing;
+use super::room::RoomWatch;
 use super::services::Services;
 use crate::sandbox::{Bundle, Exec, Place, Process, Sandbox};
 
@@ -31,13 +32,23 @@ pub struct DockerSandbox {
     pub services: Option<Services>,
     /// Whether `main` is another service's container, which need not have bash.
     pub is_service: bool,
+    pub room: Option<RoomWatch>,
     pub _disk_watches: Vec<AbortOnDropHandle<()>>,
 }
 
 impl DockerSandbox {
     pub fn new(docker: &Docker, main: Arc<Container>, sidecar: Option<Container>, workdir: String) -> Self {
         let docker = docker.clone();
-        Self { docker, main, sidecar, workdir, services: None, is_service: false, _disk_watches: Vec::new() }
+        Self {
+            docker,
+            main,
+            sidecar,
+            workdir,
+            services: None,
+            is_service: false,
+            room: None,
+            _disk_watches: Vec::new(),
+        }
     }
 }
 
@@ -76,6 +87,10 @@ impl Sandbox for DockerSandbox {
             }
             Err(error) => Err(error.into()),
         }
+    }
+
+    async fn check_room(&self) -> Result<()> {
+        self.check_engine_disk().await
     }
 
     fn has_lost_proxy(&self) -> bool {
