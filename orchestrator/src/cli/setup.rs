@@ -16,7 +16,7 @@ pub struct Args {
     /// Build the self-contained image trueup/cad instead, for macOS, a remote engine or a cluster
     #[arg(long)]
     image: bool,
-    /// The image to build on. It needs bash and glibc. Default: debian:stable-slim
+    /// The image to build on. It needs bash, coreutils, glibc, libgcc and zlib. Default: debian:stable-slim
     #[arg(long, requires = "image")]
     base: Option<String>,
     /// A checkout of trueup to compile into the image. Default: this program on Linux, else the working folder
