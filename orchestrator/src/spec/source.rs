@@ -57,8 +57,12 @@ pub struct Login {
 }
 
 impl GitSource {
+    fn http_url(&self) -> Option<url::Url> {
+        url::Url::parse(&self.url).ok().filter(|url| url.scheme().starts_with("http"))
+    }
+
     pub fn login(&self) -> Option<Login> {
-        let url = url::Url::parse(&self.url).ok().filter(|url| url.scheme().starts_with("http"))?;
+        let url = self.http_url()?;
         let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
         let (user, password) = (decoded(url.username()), url.password().map(decoded));
         (!user.is_empty() || password.is_some()).then(|| Login {
@@ -86,7 +90,7 @@ impl GitSource {
     /// A message from git without the credentials in the URL.
     pub fn conceal(&self, message: &str) -> String {
         let message = message.replace(&self.url, &self.shown_url());
-        let Some(url) = url::Url::parse(&self.url).ok().filter(|url| url.scheme().starts_with("http")) else {
+        let Some(url) = self.http_url() else {
             return message;
         };
         // Git also quotes the address with the user alone, which is often a token, and with a submodule's path.

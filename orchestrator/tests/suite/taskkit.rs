@@ -115,11 +115,11 @@ fn a_new_task_passes_its_self_test_on_freecad() {
 
 #[test]
 fn the_bundled_tasks_pass_lint() {
-    let all = crate::support::repository().join("datasets");
+    let all = repository().join("datasets");
     let tasks = walkdir::WalkDir::new(&all).into_iter().flatten().filter(|file| file.file_name() == "task.toml");
     let linted = Lab::empty().trueup(&format!("task lint --json '{}'", all.display())).exits(0).json();
     assert_eq!(linted["tasks"], tasks.count());
-    for dataset in repository().join("datasets").read_dir().unwrap() {
+    for dataset in all.read_dir().unwrap() {
         Lab::empty().trueup(&format!("task lint --strict '{}'", dataset.unwrap().path().display())).exits(0);
     }
 }

@@ -1,6 +1,7 @@
 //! MCP servers over HTTP: what MCP allows them and a model's provider does not, and their faults.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -9,10 +10,18 @@ use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, post};
 use serde_json::{Value, json};
 
 use super::{calling, lab_with};
 use crate::scripted::Scripted;
+
+async fn listen(servers: MethodRouter) -> SocketAddr {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(axum::serve(listener, axum::Router::new().route("/{server}", servers)).into_future());
+    address
+}
 
 /// `shelf` lists its tools on two pages, and `notes` has none.
 async fn answer(Path(server): Path<String>, Json(call): Json<Value>) -> Response {
@@ -43,11 +52,7 @@ async fn answer(Path(server): Path<String>, Json(call): Json<Value>) -> Response
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn every_page_of_tools_is_offered_in_a_form_that_providers_take() {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = listener.local_addr().unwrap();
-    tokio::spawn(
-        axum::serve(listener, axum::Router::new().route("/{server}", axum::routing::post(answer))).into_future(),
-    );
+    let address = listen(post(answer)).await;
     let model = Scripted::new(calling(vec![("files_get", json!({}))]));
     let servers =
         ["shelf", "notes"].map(|id| format!("{id}: {{transport: streamable-http, url: 'http://{address}/{id}'}}"));
@@ -89,11 +94,7 @@ async fn a_server_that_freezes_in_a_call_is_the_harness_failing_and_a_slow_tool_
             tokio::time::sleep(Duration::from_secs(if call["method"] == "initialize" { 5 } else { 0 })).await;
             answer(server, call).await
         };
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}/shelf", listener.local_addr().unwrap());
-        tokio::spawn(
-            axum::serve(listener, axum::Router::new().route("/{server}", axum::routing::post(serve))).into_future(),
-        );
+        let url = format!("http://{}/shelf", listen(post(serve)).await);
         let model = Scripted::new(calling(vec![("files_get", json!({}))]));
         let spec = format!("mcp: {{servers: {{shelf: {{transport: http, url: '{url}'}}}}}}\n");
         let lab = lab_with(&model, "openai", &format!("{spec}runtime: {{timeout_seconds: 4}}\n"));
